@@ -1,0 +1,47 @@
+"""Exact best subset selection: the k columns of X that fit y best, with a proof."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Each public name and its module. Modules load on first use, so that importing is instant.
+_HOMES = {
+    "solve": "solving",
+    "solve_path": "path",
+    "Path": "path",
+    "Result": "result",
+    "Interrupted": "result",
+    "NotProvedWarning": "result",
+    "to_pyomo": "miqp",
+    "BestSubset": "estimators",
+    "BestSubsetCV": "estimators",
+    "read_table": "tables",
+    "Bound": "certificates",
+    "separability": "certificates",
+    "population_separability": "certificates",
+    "restricted_eigenvalue": "certificates",
+    "rno": "certificates",
+    "rip": "certificates",
+    "recovery_bound": "certificates",
+    "certify": "certificates",
+    "lasso": "lasso_fit",
+    "compare": "comparison",
+    "simulate": "simulation",
+}
+_SUBMODULES = ("certificates", "instances", "records", "testing")
+
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBMODULES:
+        return import_module(f"{__name__}.{name}")
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return [*__all__, *_SUBMODULES]

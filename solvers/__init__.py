@@ -1,0 +1,1 @@
+"""The engines: arrays in, supports and bounds out."""
