@@ -1,0 +1,116 @@
+"""Turning the caller's X into a numeric matrix, and new data into the same columns."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from mipbss.solvers.memory import require_memory
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """How the input columns (terms) became the matrix's columns. Arrays map one to one."""
+
+    columns: list[Hashable]
+    terms: list[Hashable]
+    term_columns: list[tuple[int, ...]]
+    labelled: bool
+
+    def transform(self, X: Any, needed: Sequence[int]) -> np.ndarray:
+        """The encoded columns at positions `needed`, for new data."""
+        if is_frame(X):
+            from mipbss.tables.frames import numeric_column
+
+            self._check_width(X.shape[1])
+            matrix = np.empty((len(X), len(needed)), order="F")
+            for place, column in enumerate(needed):
+                matrix[:, place] = numeric_column(X.iloc[:, column])
+            return matrix
+        if _is_sparse(X):
+            self._check_width(X.shape[-1])
+            return as_matrix(X.tocsc()[:, list(needed)])
+        matrix = as_matrix(X)
+        self._check_width(matrix.shape[1])
+        return matrix[:, list(needed)].astype(np.float64, copy=False)
+
+    def _check_width(self, width: int) -> None:
+        if width != len(self.terms):
+            raise ValueError(f"X has {width} columns, but the fit was to {len(self.terms)}.")
+
+
+def encode(X: Any, *, drop_first: bool) -> tuple[np.ndarray, Encoding]:
+    """X as a float64 or float32 matrix, which may share X's memory, and how it was made.
+
+    A DataFrame's text, boolean and categorical columns become factors, without their first
+    level if `drop_first`. NaN and inf in numeric columns pass through.
+    """
+    if not isinstance(X, np.ndarray):
+        if is_frame(X):
+            from mipbss.tables.frames import encode_frame
+
+            return encode_frame(X, drop_first=drop_first)
+        if hasattr(X, "encode_terms"):
+            return X.encode_terms(drop_first=drop_first)
+    matrix = as_matrix(X)
+    positions = range(matrix.shape[1])
+    return matrix, Encoding(list(positions), list(positions), list(zip(positions)), False)
+
+
+def is_frame(X: Any) -> bool:
+    """Whether X is a pandas DataFrame, without importing pandas to find out."""
+    return "pandas" in sys.modules and isinstance(X, sys.modules["pandas"].DataFrame)
+
+
+def as_matrix(X: Any) -> np.ndarray:
+    """An array, nested list or sparse matrix as a dense 2-D float array."""
+    if _is_sparse(X):
+        require_memory(8 * X.shape[0] * X.shape[-1], "A dense copy of the sparse X")
+        X = X.astype(np.result_type(X.dtype, np.float64), copy=False).toarray()
+    elif type(X) is not np.ndarray and isinstance(X, np.ma.MaskedArray):
+        X = X.astype(np.result_type(X.dtype, np.float64)).filled(np.nan)
+    try:
+        matrix = np.asarray(X)
+    except ValueError:
+        raise ValueError(_ragged_message(X)) from None
+    if matrix.ndim != 2:
+        hint = " For a single column, pass X.reshape(-1, 1)." if matrix.ndim == 1 else ""
+        raise ValueError(f"X must be 2-D (rows by columns), but its shape is {matrix.shape}.{hint}")
+    if matrix.dtype == np.float64 or matrix.dtype == np.float32:
+        return matrix
+    if matrix.dtype.kind in "cmM":
+        held = "complex numbers" if matrix.dtype.kind == "c" else "dates or durations"
+        raise ValueError(f"X holds {held}. Convert them to real numbers.")
+    require_memory(8 * matrix.size, "A float64 copy of X")
+    try:
+        return matrix.astype(np.float64)
+    except (TypeError, ValueError, OverflowError):
+        raise ValueError(_not_a_number_message(matrix)) from None
+
+
+def _is_sparse(X: Any) -> bool:
+    return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(X)
+
+
+def _ragged_message(rows: Any) -> str:
+    lengths = [len(row) if hasattr(row, "__len__") else 1 for row in rows]
+    for row, length in enumerate(lengths):
+        if length != lengths[0]:
+            return f"Row {row} (0-based) of X has {length} entries, but row 0 has {lengths[0]}."
+    return "X must be 2-D (rows by columns), with one number in each cell."
+
+
+def _not_a_number_message(matrix: np.ndarray) -> str:
+    for (row, column), entry in np.ndenumerate(matrix):
+        try:
+            float(np.nan if entry is None else entry)
+        except (TypeError, ValueError, OverflowError):
+            return (
+                f"Column {column} holds {str(entry)!r} in row {row} (0-based), which is not a "
+                "real number. To have text become a factor, pass a DataFrame."
+            )
+    return "X must hold real numbers."
