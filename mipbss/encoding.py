@@ -49,13 +49,10 @@ def encode(X: Any, *, drop_first: bool) -> tuple[np.ndarray, Encoding]:
     A DataFrame's text, boolean and categorical columns become factors, without their first
     level if `drop_first`. NaN and inf in numeric columns pass through.
     """
-    if not isinstance(X, np.ndarray):
-        if is_frame(X):
-            from mipbss.tables.frames import encode_frame
+    if is_frame(X):
+        from mipbss.tables.frames import encode_frame
 
-            return encode_frame(X, drop_first=drop_first)
-        if hasattr(X, "encode_terms"):
-            return X.encode_terms(drop_first=drop_first)
+        return encode_frame(X, drop_first=drop_first)
     matrix = as_matrix(X)
     positions = range(matrix.shape[1])
     return matrix, Encoding(list(positions), list(positions), list(zip(positions)), False)

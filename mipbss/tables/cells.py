@@ -3,13 +3,22 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+# What pandas.api.types.infer_dtype calls them.
+NUMBER_KINDS = {"floating", "integer", "mixed-integer-float", "decimal", "empty"}
+TIME_KINDS = {"datetime64", "datetime", "date", "timedelta64", "timedelta", "time", "period"}
+
+_MONTH = (
+    r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\.?"
+)
 _CLOCK = r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?\s*(?:[ap]m)?\s*(?:z|utc|gmt|[+-]\d\d:?\d\d)?"
 _DAY = "|".join(
     [
@@ -25,28 +34,26 @@ _DATE = re.compile(rf"(?:[a-z]{{3,9}},? )?(?:{_DAY})(?:[T ,]+{_CLOCK})?|{_CLOCK}
 # Digits as people write amounts: with signs, separators, a currency or a per cent sign.
 _DECORATION = r"[-+\u2212\u2013(<>$€£¥%)\s]*"
 _AMOUNT = re.compile(rf"{_DECORATION}[.,]?\d[\d.,'\u2019\s]*(?:[eE][-+]?\d+)?{_DECORATION}")
-_PLAIN_NUMBER = re.compile(r"\s*[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?\s*", re.ASCII)
 
-_LEVELS_SAMPLED = 200
+_SAMPLE = 200
 
 
-def holds_dates(levels: Sequence[Any]) -> bool:
+def holds_dates(entries: Sequence[Any]) -> bool:
     """Whether most of these distinct entries are dates or times of day."""
-    sample = levels[:: max(1, len(levels) // _LEVELS_SAMPLED)]
-    return 2 * sum(bool(_DATE.fullmatch(str(level).strip())) for level in sample) > len(sample)
+    return _mostly_match(_DATE, entries, np.arange(len(entries)))
 
 
-def first_stray(codes: np.ndarray, levels: Sequence[Any]) -> int | None:
-    """In a column that is mostly numbers, the first row that is not one. Code -1 is missing."""
-    text = [str(level) for level in levels]
-    amounts = np.array([bool(_AMOUNT.fullmatch(entry)) for entry in text], dtype=bool)
-    by_rows = amounts[codes[codes >= 0]]
+def mostly_numbers(codes: np.ndarray, entries: Sequence[Any]) -> bool:
+    """Whether most cells, or most distinct entries, are numbers. Code -1 is a missing cell."""
     # Counting distinct entries as well finds numbers among a majority of "n.d." or "-".
-    if 2 * by_rows.sum() <= len(by_rows) and 2 * amounts.sum() <= len(amounts):
-        return None
-    strays = [not _PLAIN_NUMBER.fullmatch(entry) for entry in text]
-    rows = np.array([*strays, False])[codes]
-    return int(rows.argmax()) if rows.any() else None
+    choices = (codes[codes >= 0], np.arange(len(entries)))
+    return any(_mostly_match(_AMOUNT, entries, positions) for positions in choices)
+
+
+def _mostly_match(pattern: re.Pattern[str], entries: Sequence[Any], positions: np.ndarray) -> bool:
+    sample = Counter(positions[:: max(1, len(positions) // _SAMPLE)].tolist())
+    matches = (n for at, n in sample.items() if pattern.fullmatch(str(entries[at]).strip()[:64]))
+    return 2 * sum(matches) > sample.total()
 
 
 def is_row_label(values: pd.Series, n_levels: int) -> bool:
@@ -59,3 +66,11 @@ def listing(names: Iterable[Any], limit: int = 12) -> str:
     names = list(names)
     shown = ", ".join(repr(name) for name in names[:limit])
     return f"{shown} and {len(names) - limit} more" if len(names) > limit else shown or "none"
+
+
+def unknown_column(name: str, columns: Iterable[str], role: str) -> ValueError:
+    columns = list(columns)
+    by_case = {column.casefold(): column for column in columns}
+    near = [by_case[match] for match in get_close_matches(name.casefold(), by_case)]
+    hint = f"Did you mean {listing(near)}?" if near else f"The columns are {listing(columns, 30)}."
+    return ValueError(f"{role} {name!r} is not in the table. {hint}")

@@ -6,7 +6,7 @@ import warnings
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,10 +14,17 @@ from pandas.api.types import infer_dtype
 
 from mipbss.encoding import Encoding, is_frame
 from mipbss.solvers.memory import require_memory
-from mipbss.tables.cells import first_stray, holds_dates, is_row_label, listing
+from mipbss.tables.cells import (
+    NUMBER_KINDS,
+    TIME_KINDS,
+    holds_dates,
+    is_row_label,
+    listing,
+    mostly_numbers,
+)
 
-_NUMBERS = {"floating", "integer", "mixed-integer-float", "decimal", "empty"}
-_TIMES = {"datetime64", "datetime", "date", "timedelta64", "timedelta", "time", "period"}
+if TYPE_CHECKING:
+    from mipbss.tables.formula import Design
 
 
 class Factor(NamedTuple):
@@ -32,8 +39,11 @@ class FrameEncoding(Encoding):
     """The encoding of a DataFrame, which finds new data's columns by name."""
 
     factors: dict[int, Factor]  # by the term's position
+    design: Design | None  # the formula that made the frame's columns, if one did
 
     def transform(self, X: Any, needed: Sequence[int]) -> np.ndarray:
+        if self.design is not None and is_frame(X):
+            X = self.design.complete(X, [self.columns[column] for column in needed])
         if not is_frame(X):
             if not self.factors:
                 return super().transform(X, needed)
@@ -65,13 +75,14 @@ class FrameEncoding(Encoding):
 def encode_frame(frame: pd.DataFrame, *, drop_first: bool) -> tuple[np.ndarray, FrameEncoding]:
     terms = frame.columns.tolist()
     require_distinct(terms)
+    design = vars(frame).get("_design")
     dtypes = set(frame.dtypes.tolist())
     if all(isinstance(dtype, np.dtype) and dtype.kind in "fiu" for dtype in dtypes):
         dtype = np.dtype(np.float32 if dtypes == {np.dtype(np.float32)} else np.float64)
         if dtypes != {dtype}:
             require_memory(8 * frame.size, "A float64 copy of X")
         one_each = list(zip(range(len(terms))))
-        return frame.to_numpy(dtype), FrameEncoding(terms, list(terms), one_each, True, {})
+        return frame.to_numpy(dtype), FrameEncoding(terms, list(terms), one_each, True, {}, design)
 
     inputs = [values for _, values in frame.items()]
     factors: dict[int, Factor] = {}
@@ -98,7 +109,7 @@ def encode_frame(frame: pd.DataFrame, *, drop_first: bool) -> tuple[np.ndarray, 
                 matrix[:, place] = codes[term] == code
         else:
             matrix[:, places[0]] = numeric_column(inputs[term])
-    return matrix, FrameEncoding(columns, terms, term_columns, True, factors)
+    return matrix, FrameEncoding(columns, terms, term_columns, True, factors, design)
 
 
 def _first_kept(values: pd.Series, n_levels: int, drop_first: bool) -> int:
@@ -130,11 +141,11 @@ def is_factor(values: pd.Series) -> bool:
     if isinstance(values.dtype, np.dtype) and values.dtype.kind in "fiu":
         return False
     kind = infer_dtype(values.to_numpy() if isinstance(values.dtype, pd.SparseDtype) else values)
-    if kind in _TIMES:
+    if kind in TIME_KINDS:
         raise ValueError(_dates_message(values))
     if kind == "complex":
         raise ValueError(f"Column {values.name!r} holds complex numbers. Use their real parts.")
-    return kind not in _NUMBERS
+    return kind not in NUMBER_KINDS
 
 
 def factorize(values: pd.Series) -> tuple[np.ndarray, list[Any]]:
@@ -148,7 +159,7 @@ def factorize(values: pd.Series) -> tuple[np.ndarray, list[Any]]:
     if not isinstance(values.dtype, pd.CategoricalDtype) and infer_dtype(levels) != "boolean":
         if holds_dates(levels):
             raise ValueError(_dates_message(values))
-        row = first_stray(codes, levels)
+        row = _first_stray(values) if mostly_numbers(codes, levels) else None
         if row is not None:
             raise ValueError(
                 f"{_not_a_number(values, row)} Correct it, or make the column categorical to "
@@ -178,11 +189,15 @@ def level_codes(values: pd.Series, levels: Sequence[Any]) -> np.ndarray:
 def numeric_column(values: pd.Series) -> np.ndarray:
     if isinstance(values.dtype, np.dtype) and values.dtype.kind in "fiub":
         return values.to_numpy()
-    if is_factor(values):
-        strays = pd.to_numeric(values.astype(object), errors="coerce").isna() & values.notna()
-        if strays.any():
-            raise ValueError(_not_a_number(values, int(strays.argmax())))
+    row = _first_stray(values) if is_factor(values) else None
+    if row is not None:
+        raise ValueError(_not_a_number(values, row))
     return values.to_numpy(np.float64, na_value=np.nan)
+
+
+def _first_stray(values: pd.Series) -> int | None:
+    strays = pd.to_numeric(values.astype(object), errors="coerce").isna() & values.notna()
+    return int(strays.argmax()) if strays.any() else None
 
 
 def _require_present(values: pd.Series, missing: np.ndarray) -> None:

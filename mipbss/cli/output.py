@@ -1,0 +1,39 @@
+"""Results go to standard output, and everything else to standard error."""
+
+import json
+import math
+import sys
+from typing import Any, TextIO
+
+from mipbss.display import printable
+
+
+def show(text: str) -> None:
+    """Print part of the result."""
+    _write(text, sys.stdout)
+
+
+def tell(text: str) -> None:
+    """Print a note, a warning or an error."""
+    _write(text, sys.stderr)
+
+
+def show_json(content: Any) -> None:
+    """Print strict JSON, in which a number that is not finite is null."""
+    print(json.dumps(_plain(content), indent=2, allow_nan=False), flush=True)
+
+
+def _write(text: str, stream: TextIO) -> None:
+    encoding = stream.encoding or "utf-8"
+    lines = "\n".join(printable(line) for line in text.split("\n"))
+    print(lines.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

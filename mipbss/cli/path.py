@@ -1,0 +1,74 @@
+"""`mipbss path`: the best subset of each size, and a choice among them."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import mipbss
+from mipbss.cli.options import DataOptions, Json, SearchOptions, option
+from mipbss.cli.output import show, show_json, tell
+from mipbss.cli.products import PredictOptions, plot_saver
+from mipbss.cli.running import Exit, exit_for, until_interrupted
+from mipbss.display import CRITERION_LABELS, path_text, result_text
+
+MaxK = Annotated[int | None, option("--max-k", "K", "The largest size to try.")]
+Criterion = Annotated[
+    str | None, option("--criterion", "NAME", "bic (default), aic, aicc, ebic, cp or adjr2.")
+]
+Plot = Annotated[
+    Path | None, option("--plot", "FILE", "Draw the criterion, and the terms of each size.")
+]
+
+
+def path(
+    data: DataOptions,
+    search: SearchOptions,
+    new: PredictOptions,
+    max_k: MaxK = None,
+    criterion: Criterion = None,
+    json: Json = False,
+    plot: Plot = None,
+) -> Exit:
+    """Find the best subset of every size, and choose one.
+
+    Example: mipbss path hitters --criterion bic
+    """
+    criterion = _criterion(criterion, data.ridge, new)
+    save_plot = plot_saver(plot)
+    table = data.load()
+    save_predictions = new.saver(data, table)
+    with search.keywords() as keywords:
+        options = table.options | keywords
+        models = until_interrupted(mipbss.solve_path, table.X, table.y, max_k, **options)
+        scores = models.to_frame()
+        results = [models[k] for k in scores.index]
+        if not json:
+            show(path_text(models, criterion))
+        interrupted = any(result.status == "interrupted" for result in results)
+        best = until_interrupted(models.best, criterion) if criterion and not interrupted else None
+    if json:
+        criteria = scores.filter(list(CRITERION_LABELS))
+        sizes = [models[k].to_dict() | criteria.loc[k].to_dict() for k in scores.index]
+        about: dict[str, Any] = {"target": table.y.name, "notes": table.notes}
+        chosen = None if best is None else best.to_dict()
+        show_json({"criterion": criterion, "best": chosen, "path": sizes} | about)
+    elif best is not None and criterion is not None:
+        show(f"\nChosen by {CRITERION_LABELS[criterion]}. {result_text(best)}")
+    if best is not None:
+        results.append(best)
+        save_predictions(best)
+    save_plot(lambda: models.plot(criterion))
+    return exit_for(result.status for result in results)
+
+
+def _criterion(name: str | None, ridge: float, new: PredictOptions) -> str | None:
+    """The criterion to choose by, checked before the search. With a ridge there is none."""
+    if ridge > 0:
+        reason = "The criteria do not apply with a ridge: mipbss.BestSubsetCV can choose k."
+        if name is not None or new.predict is not None:
+            raise ValueError(reason)
+        tell(f"Note: {reason}")
+        return None
+    name = (name or "bic").lower()
+    if name not in CRITERION_LABELS:
+        raise ValueError(f"--criterion is {name!r}. Choose from {', '.join(CRITERION_LABELS)}.")
+    return name

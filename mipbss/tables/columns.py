@@ -1,0 +1,155 @@
+"""Deciding what each column of a sheet is: numbers, a factor, row labels or dates."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import infer_dtype
+
+from mipbss.tables.cells import NUMBER_KINDS, TIME_KINDS, holds_dates, listing, mostly_numbers
+from mipbss.tables.sheet import Sheet
+
+_UNNAMED = re.compile(r"|Unnamed: \d+(\.\d+)?|\.\.\.\d+|__index_level_\d+__")
+_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|index|key|no|nr|num|number|obs|row)\.?$)|I[Dd]$|^id[\W_]")
+
+# Above this share of distinct entries, text as a factor would fit nearly any target.
+_LABEL_SHARE = 0.8
+
+
+@dataclass
+class Predictors:
+    """The usable columns, and the reason for each that is not."""
+
+    frame: pd.DataFrame
+    left_out: dict[str, str] = field(default_factory=dict)
+
+
+def name_unnamed(sheet: Sheet) -> list[str]:
+    """Drop unnamed columns that are empty or an index, and give the others a name."""
+    frame = sheet.frame
+    names = list(frame.columns)
+    dropped = []
+    for position, name in enumerate(names):
+        if not _UNNAMED.fullmatch(name):
+            continue
+        values = frame.iloc[:, position].dropna()
+        leading = len(dropped) == position
+        has_fractions = values.dtype.kind == "f" and (values != values.round()).any()
+        names[position] = name or f"column {position + 1}"
+        if values.empty or (leading and not has_fractions):
+            dropped.append(position)
+        if not values.empty and position in dropped:
+            sheet.notes.append(f"Left out as row labels: the unnamed column {position + 1}.")
+    kept = sorted(set(range(len(names))) - set(dropped))
+    nameless = [names[position] for position in kept if not frame.columns[position]]
+    frame.columns = names
+    sheet.frame = frame.iloc[:, kept] if dropped else frame
+    return nameless
+
+
+def as_numbers(sheet: Sheet, values: pd.Series, remedy: str) -> pd.Series:
+    """The column as floats, with NaN where it is missing. Any other entry is an error."""
+    if values.dtype.kind in "fiub" or infer_dtype(values) in {*NUMBER_KINDS, "boolean"}:
+        numbers = values.to_numpy(np.float64, na_value=np.nan)
+    else:
+        numbers = sheet.style.parse(_as_text(values))
+        strays = np.isnan(numbers) & values.notna().to_numpy()
+        if strays.any():
+            others = f" (and {strays.sum() - 1} more such cells)" * int(strays.sum() > 1)
+            cell = sheet.cell(values, int(strays.argmax()))
+            raise ValueError(f"{cell}, which is not a number{others}. {remedy}")
+    return pd.Series(numbers, values.index, name=values.name, copy=False)
+
+
+def as_factor(values: pd.Series) -> pd.Series:
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        return values.cat.remove_unused_categories()
+    if values.dtype.kind in "fiu":
+        values = values.convert_dtypes()
+    codes, entries = pd.factorize(values)
+    spelled = [_level(entry) for entry in entries]
+    levels = pd.Index(sorted(set(spelled), key=_natural_order), dtype=object)
+    codes = np.append(levels.get_indexer(spelled), -1)[codes]
+    return pd.Series(pd.Categorical.from_codes(codes, levels), values.index, name=values.name)
+
+
+def sort_predictors(sheet: Sheet, frame: pd.DataFrame, factors: set[str]) -> Predictors:
+    """Make each column numeric or categorical, or leave it out."""
+    predictors = Predictors(frame.copy(deep=False))
+    for name, dtype in frame.dtypes.items():
+        if name not in factors and isinstance(dtype, np.dtype) and dtype.kind in "fiu":
+            continue
+        column = as_factor(frame[name]) if name in factors else _interpret(sheet, frame[name])
+        if isinstance(column, str):
+            predictors.left_out[name] = column
+        else:
+            predictors.frame[name] = column
+    predictors.frame = predictors.frame.drop(columns=list(predictors.left_out))
+    return predictors
+
+
+def _interpret(sheet: Sheet, values: pd.Series) -> pd.Series | str:
+    """The column as numbers or as a factor, or else what it is left out as."""
+    kind = infer_dtype(values)
+    if kind in ("categorical", "boolean"):
+        return as_factor(values)
+    if kind in TIME_KINDS:
+        return "dates"
+    if kind not in NUMBER_KINDS:
+        values = _as_text(values)
+        codes, entries = pd.factorize(values)
+        if holds_dates(entries):
+            return "dates"
+        if not mostly_numbers(codes, entries):
+            is_label = len(entries) > max(2, _LABEL_SHARE * len(values))
+            return "row labels" if is_label else as_factor(values)
+    remedy = (
+        "Correct it, or pass --na if it marks a missing value, --decimal if the mark was misread, "
+        "--factor if the column holds levels, or --exclude to leave the column out."
+    )
+    return as_numbers(sheet, values, remedy)
+
+
+def describe_factors(frame: pd.DataFrame) -> list[str]:
+    levels = {name: frame[name].cat.categories for name in frame.select_dtypes("category")}
+    counts = ", ".join(f"{name} ({len(entries)} levels)" for name, entries in levels.items())
+    notes = [f"Factors, each one term: {counts}."] * bool(levels)
+    for name, entries in levels.items():
+        alike = entries[entries.astype(str).str.casefold().duplicated(keep=False)]
+        if len(alike):
+            notes.append(f"{name!r} has levels that differ only in case: {listing(alike)}.")
+    return notes
+
+
+def likely_identifiers(frame: pd.DataFrame) -> list[str]:
+    """Numeric columns of distinct whole numbers that count the rows or are named like an ID."""
+    numeric = frame.head(100).select_dtypes("number")
+    top = np.sort(numeric.to_numpy(np.float64), axis=0)
+    distinct = (top == top.round()).all(axis=0) & np.diff(top, axis=0).all(axis=0)
+    found = []
+    for name in numeric.columns[distinct] if len(frame) > 4 else []:
+        # Rows that were dropped leave the same gaps in a counter as in the index.
+        counts_rows = np.ptp(frame[name] - frame.index) == 0 or np.ptp(frame[name]) < len(frame)
+        if (counts_rows or _ID_NAME.search(name)) and frame[name].is_unique:
+            found.append(name)
+    return found
+
+
+def _as_text(values: pd.Series) -> pd.Series:
+    if infer_dtype(values) == "string":
+        return values
+    return values.astype(object).map(str, na_action="ignore").astype(object)
+
+
+def _level(entry: object) -> str:
+    text = unicodedata.normalize("NFC", str(entry))
+    return text.title() if text.lower() in ("true", "false") else text
+
+
+def _natural_order(level: str) -> tuple[int, str]:
+    """Whole numbers by value, ahead of text."""
+    return (len(level) if level.isdecimal() else 1 << 30, level)

@@ -1,0 +1,286 @@
+"""From a source and its settings to a stated problem, with a note for each default applied."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from mipbss.tables import columns
+from mipbss.tables.cells import listing, unknown_column
+from mipbss.tables.frames import require_distinct
+from mipbss.tables.settings import Settings
+from mipbss.tables.sheet import Sheet
+from mipbss.tables.sources import Source, read_sheet
+
+if TYPE_CHECKING:
+    from mipbss.result import Result
+    from mipbss.tables.formula import Design, Formula
+
+_NOT_A_TARGET = "Correct it, or pass --na if it marks a missing value."
+_SUMMARY = re.compile(r"(?i)(grand )?totals?|sum|summe|gesamt|mean|average")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Table:
+    """A problem read from a table: call `solve(table.X, table.y, k, **table.options)`.
+
+    `options` holds only those keywords of `solve` that differ from their defaults. `notes` says
+    what was dropped, left out or made a factor.
+    """
+
+    X: pd.DataFrame
+    y: pd.Series
+    options: dict[str, Any]
+    notes: list[str]
+    settings: Settings
+
+    @property
+    def design(self) -> Design | None:
+        """What the formula learnt from the table, if there was one."""
+        return vars(self.X).get("_design")
+
+    def predict(self, result: Result, source: Source) -> pd.Series:
+        """`result`'s predictions for another file, which is read by the same rules."""
+        from mipbss.tables.new_rows import open_new_rows, predict_sheet
+
+        return predict_sheet(open_new_rows(source, self), self, result)
+
+    def __repr__(self) -> str:
+        n, d = self.X.shape
+        return "\n  ".join(
+            [f"Table: {n} rows, {d} predictors, target {self.y.name!r}", *self.notes]
+        )
+
+
+def read_table(source: Source, target: str | None = None, **settings: Any) -> Table:
+    """Read a CSV, TSV, xlsx, Parquet or npz file, "-", a bundled data set's name or a DataFrame.
+
+    The keywords are the fields of `mipbss.tables.Settings`. Text and boolean columns become
+    factors; row labels and dates are left out; rows without the target are dropped. A missing
+    predictor, a stray entry among numbers and a repeated name are each a ValueError.
+    """
+    stated = Settings.checked({"target": target, **settings})
+    sheet = open_sheet(source, stated)
+    if stated.formula is None:
+        return _load(sheet, stated, None)
+    from mipbss.tables.formula import Formula, require_inputs
+
+    formula = Formula(stated.formula, [])
+    require_inputs(formula, list(sheet.frame.columns))
+    return _load(sheet, stated, formula)
+
+
+def open_sheet(source: Source, settings: Settings) -> Sheet:
+    """The source's named columns and its rows that are not blank."""
+    target = settings.target or (settings.formula or "").partition("~")[0].strip(" `")
+    sheet = read_sheet(source, replace(settings, target=target or None))
+    sheet.nameless = columns.name_unnamed(sheet)
+    require_distinct(sheet.frame.columns)
+    if sheet.frame.shape[1] and sheet.frame.iloc[:, -1].hasnans:
+        sheet.frame = sheet.frame.dropna(how="all")
+    if sheet.frame.empty:
+        raise ValueError("The table has no rows.")
+    return sheet
+
+
+def _load(sheet: Sheet, settings: Settings, formula: Formula | None) -> Table:
+    targets = _target_columns(sheet, settings, formula)
+    special = targets + ([settings.weights] if settings.weights is not None else [])
+    for role, names in (("The weights", special[len(targets) :]), ("The factor", settings.factor)):
+        for name in set(names) - set(sheet.frame.columns):
+            raise unknown_column(name, sheet.frame.columns, f"{role} column")
+    if len(set(special)) < len(special):
+        raise ValueError(f"{settings.weights!r} cannot be both the target and the weights.")
+
+    _keep_rows_with_target(sheet, targets)
+    frame = _predictors(sheet, settings, formula, special)
+    if settings.weights is not None:
+        frame[settings.weights] = _weights(sheet, settings.weights)
+    frame = _without_missing(sheet, frame, settings, formula)
+    _require_finite(sheet, frame)
+    weights = frame.pop(settings.weights) if settings.weights is not None else None
+    sheet.notes += _remarks(sheet, frame)
+
+    y = sheet.frame[targets[0]].loc[frame.index]
+    if formula is not None:
+        frame, y, settings = _apply_formula(sheet, frame, y, settings, formula)
+    _require_finite(sheet, y.to_frame())
+    if frame.shape[1] == 0:
+        raise ValueError(" ".join(["The table has no predictors to choose from.", *sheet.notes]))
+    terms = {*frame.columns, *(settings.groups or ())}
+    excluded = [name for name in settings.exclude if name in terms or name not in sheet.frame]
+    options = _options(replace(settings, exclude=excluded), weights)
+    return Table(frame, y, options, sheet.notes, settings)
+
+
+def _target_columns(sheet: Sheet, settings: Settings, formula: Formula | None) -> list[str]:
+    if formula is not None and formula.response_inputs:
+        if settings.target not in (None, *formula.response_inputs):
+            raise ValueError(f"--target {settings.target!r} is not the formula's left side.")
+        return formula.response_inputs
+    target = sheet.target if settings.target is None else settings.target
+    if target is None:
+        raise ValueError(f"Name the response with --target: {listing(sheet.frame.columns, 30)}.")
+    if target not in sheet.frame:
+        if pd.to_numeric(sheet.frame.columns, errors="coerce").notna().all():
+            raise ValueError("The table has no header. Add a first line that names the columns.")
+        raise unknown_column(target, sheet.frame.columns, "The target")
+    return [target]
+
+
+def _keep_rows_with_target(sheet: Sheet, targets: Sequence[str]) -> None:
+    for name in targets:
+        sheet.frame[name] = columns.as_numbers(sheet, sheet.frame[name], _NOT_A_TARGET)
+    absent = sheet.frame[targets].isna().any(axis=1)
+    if absent.all():
+        raise ValueError(f"The target {listing(targets)} is missing in every row.")
+    if absent.any():
+        sheet.frame = sheet.frame[~absent]
+        count = f"{absent.sum():,} of {len(absent):,}"
+        sheet.notes.append(f"Dropped {count} rows, which have no {listing(targets)}.")
+    if _ends_with_summary(sheet.frame, targets[0]):
+        place = sheet.locate(sheet.frame.index[-1])
+        sheet.notes.append(f"Dropped {place}, which sums up the rows above it.")
+        sheet.frame = sheet.frame.iloc[:-1]
+
+
+def _ends_with_summary(frame: pd.DataFrame, target: str) -> bool:
+    """Whether the last row says 'Total' or the like, in a column where no other row does."""
+    for name, entry in frame.iloc[-1, :3].items():
+        if isinstance(entry, str) and _SUMMARY.fullmatch(entry.rstrip(":")) and len(frame) > 1:
+            rest, last = frame[target].iloc[:-1], frame[target].iloc[-1]
+            adds_up = np.isclose([rest.sum(), rest.mean()], last, rtol=0.01).any()
+            return adds_up and (frame[name] == entry).sum() == 1
+    return False
+
+
+def _predictors(
+    sheet: Sheet, settings: Settings, formula: Formula | None, special: Sequence[str]
+) -> pd.DataFrame:
+    """The columns to choose from. Excluded ones go unread, unless a rule needs to find them."""
+    named = settings.named_by_rules() | set(formula.inputs if formula else ())
+    for name in named.intersection(special):
+        raise ValueError(f"{name!r} is the target or the weights, so it cannot be a predictor.")
+    unused = {*special, *settings.exclude} - named
+    if formula is not None:
+        inputs = formula.with_dot(name for name in sheet.frame if name not in unused).inputs
+        unused = set(sheet.frame.columns) - set(inputs)
+    for name in set(sheet.nameless) - unused - named:
+        raise ValueError(f"The header gives {name} no name. Name it, or pass --exclude {name!r}.")
+    frame = sheet.frame.drop(columns=[name for name in sheet.frame.columns if name in unused])
+    predictors = columns.sort_predictors(sheet, frame, set(settings.factor))
+    for name in named.intersection(predictors.left_out):
+        kind = predictors.left_out[name]
+        raise ValueError(f"Column {name!r} holds {kind}. To use it as levels, pass --factor.")
+    for kind in dict.fromkeys(predictors.left_out.values()):
+        names = [name for name, reason in predictors.left_out.items() if reason == kind]
+        sheet.notes.append(f"Left out as {kind}: {listing(names)} (--factor keeps such a column).")
+    return predictors.frame
+
+
+def _weights(sheet: Sheet, name: str) -> pd.Series:
+    weights = columns.as_numbers(sheet, sheet.frame[name], _NOT_A_TARGET)
+    if (weights < 0).any():
+        raise ValueError(f"{sheet.cell(weights, (weights < 0).argmax())}: a negative weight.")
+    return weights
+
+
+def _without_missing(
+    sheet: Sheet, frame: pd.DataFrame, settings: Settings, formula: Formula | None
+) -> pd.DataFrame:
+    absent = frame.isna()
+    if not absent.any(axis=None):
+        return frame
+    counts = absent.sum()[lambda count: count > 0]
+    incomplete = absent.any(axis=1)
+    if settings.missing == "drop-rows" and not incomplete.all():
+        count = f"{incomplete.sum():,} of {len(frame):,}"
+        sheet.notes.append(f"Dropped {count} rows, with gaps in {listing(counts.index)}.")
+        frame = frame[~incomplete].copy(deep=False)
+        for name in frame.select_dtypes("category"):
+            frame[name] = frame[name].cat.remove_unused_categories()
+        return frame
+    needed = {settings.weights, *settings.named_by_rules(), *(formula.inputs if formula else ())}
+    kept = needed.intersection(counts.index)
+    if settings.missing == "drop-columns" and not kept:
+        sheet.notes.append(f"Dropped the columns with gaps: {listing(counts.index, 100)}.")
+        return frame.drop(columns=counts.index)
+
+    gaps = ", ".join(f"{name} ({count:,})" for name, count in counts.head(100).items())
+    first = sheet.locate(incomplete.idxmax())
+    rows = f"keep {(~incomplete).sum():,} of {len(frame):,} rows"
+    others = f"keep {frame.shape[1] - len(counts)} of {frame.shape[1]} columns"
+    others = f"lose {listing(kept)}, which the problem needs" if kept else others
+    gaps += " and more" * (len(counts) > 100)
+    raise ValueError(
+        f"Values are missing in {gaps}; the first is in {first}. "
+        f"--missing drop-rows would {rows}, and --missing drop-columns would {others}. "
+        "You can also --exclude columns, or say with --na which spellings mean missing."
+    )
+
+
+def _require_finite(sheet: Sheet, frame: pd.DataFrame) -> None:
+    floats = frame.select_dtypes("floating")
+    with np.errstate(all="ignore"):
+        suspects = floats.columns[~np.isfinite(floats.sum(skipna=False))]
+    for name in suspects:
+        wrong = ~np.isfinite(floats[name])
+        if wrong.any():
+            raise ValueError(f"{sheet.cell(floats[name], wrong.argmax())}, which is not finite.")
+
+
+def _remarks(sheet: Sheet, frame: pd.DataFrame) -> list[str]:
+    notes = columns.describe_factors(frame)
+    identifiers = columns.likely_identifiers(frame)
+    if identifiers:
+        notes.append(f"Looks like an ID, but is kept: {listing(identifiers)} (--exclude drops it).")
+    padded = [name for name in sheet.padded if name in frame and frame[name].dtype.kind in "fi"]
+    if padded:
+        notes.append(f"Read as numbers, despite leading zeros: {listing(padded)} (see --factor).")
+    return notes
+
+
+def _apply_formula(
+    sheet: Sheet, frame: pd.DataFrame, y: pd.Series, settings: Settings, formula: Formula
+) -> tuple[pd.DataFrame, pd.Series, Settings]:
+    """The formula's columns and target, and the settings with its terms stated as groups."""
+    formula = formula.with_dot(frame.columns)
+    if formula.response_inputs:
+        y = formula.target(sheet.frame.loc[frame.index, formula.response_inputs])
+    fit_intercept = settings.fit_intercept and formula.has_intercept
+    drop_first = fit_intercept and settings.ridge == 0
+    expanded = formula.expand(frame, drop_first=drop_first, hierarchy=settings.hierarchy)
+    _require_finite(sheet, expanded)
+
+    terms = {name: members for name, members in expanded._design.groups.items() if members}
+    requires = dict(settings.requires or {})
+    for name, margins in formula.margins().items() if settings.hierarchy else ():
+        needs = [*requires.get(name, ()), *(margin for margin in margins if margin in terms)]
+        requires |= {name: needs} if needs and name in terms else {}
+    groups = {
+        name: [column for member in members for column in terms.pop(member, [member])]
+        for name, members in (settings.groups or {}).items()
+    }
+    groups |= {name: members for name, members in terms.items() if members != [name]}
+    return (
+        expanded,
+        y,
+        replace(settings, fit_intercept=fit_intercept, groups=groups, requires=requires),
+    )
+
+
+def _options(settings: Settings, weights: pd.Series | None) -> dict[str, Any]:
+    names = ("ridge", "include", "exclude", "groups", "at_most_one", "requires")
+    options = {name: getattr(settings, name) for name in names if getattr(settings, name)}
+    if settings.candidates is not None:
+        options["candidates"] = settings.candidates
+    if not settings.fit_intercept:
+        options["fit_intercept"] = False
+    if weights is not None:
+        options["sample_weight"] = weights.to_numpy()
+    return options

@@ -1,0 +1,88 @@
+"""Everything that turns a file into a problem, in values that JSON can hold."""
+
+from __future__ import annotations
+
+import unicodedata
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any
+
+MISSING_CHOICES = ("error", "drop-rows", "drop-columns")
+MISSING_SPELLINGS = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null")
+
+_NAMING = ("target", "weights", "include", "exclude", "factor")
+_RULES = ("groups", "at_most_one", "requires", "candidates")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The keywords of `read_table`. Each matches the command-line option of the same name."""
+
+    target: str | None = None
+    formula: str | None = None
+    hierarchy: bool = False
+    weights: str | None = None
+    ridge: float = 0.0
+    fit_intercept: bool = True
+    include: Sequence[str] = ()
+    exclude: Sequence[str] = ()
+    groups: Mapping[str, Sequence[str]] | None = None
+    at_most_one: Sequence[Sequence[str]] = ()
+    requires: Mapping[str, Sequence[str]] | None = None
+    candidates: Sequence[Sequence[str]] | None = None
+    factor: Sequence[str] = ()
+    missing: str = "error"
+    na: Sequence[str] = MISSING_SPELLINGS
+    encoding: str = "utf-8"
+    sheet: str | None = None
+    delimiter: str | None = None
+    decimal: str | None = None
+    header_line: int | None = None
+
+    @classmethod
+    def checked(cls, keywords: Mapping[str, Any]) -> Settings:
+        """Settings from a caller's keywords, with names spelled as the readers spell them."""
+        known = [field.name for field in fields(cls)]
+        for name in keywords.keys() - known:
+            raise ValueError(f"There is no setting {name!r}. Choose from {', '.join(known)}.")
+        values = dict(keywords)
+        for name in values.keys() & {"include", "exclude", "factor", "na"}:
+            values[name] = [values[name]] if isinstance(values[name], str) else values[name]
+        for name in values.keys() & {*_NAMING, *_RULES}:
+            values[name] = _with_tidy_names(values[name])
+        return cls(**values)
+
+    def __post_init__(self) -> None:
+        if self.missing not in MISSING_CHOICES:
+            choices = ", ".join(MISSING_CHOICES)
+            raise ValueError(f"--missing is {self.missing!r}. Choose from {choices}.")
+        if self.decimal not in (None, ".", ","):
+            raise ValueError(f"--decimal is {self.decimal!r}. Choose '.' or ','.")
+        mark = self.delimiter
+        if mark is not None and (len(mark) != 1 or not mark.isascii() or mark in '"\r\n\0'):
+            raise ValueError(f"--delimiter is {mark!r}. Give one character, such as ';'.")
+        if self.header_line is not None and self.header_line < 1:
+            raise ValueError(f"--header-line is {self.header_line}, but lines count from 1.")
+        if self.hierarchy and self.formula is None:
+            raise ValueError("--hierarchy applies to a formula's interactions: add --formula.")
+
+    def named_by_rules(self) -> set[str]:
+        """The columns and terms that a rule mentions, `exclude` aside."""
+        requires = self.requires or {}
+        lists = [self.include, list(requires), *requires.values(), *self.at_most_one]
+        lists += [*(self.groups or {}).values(), *(self.candidates or ())]
+        return {name for names in lists for name in names}
+
+
+def tidy_name(name: object) -> str:
+    """One spelling for names that look alike: composed accents, and single spaces."""
+    return " ".join(unicodedata.normalize("NFC", str(name)).replace("\ufeff", "").split())
+
+
+def _with_tidy_names(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        lists = {key: [names] if isinstance(names, str) else names for key, names in value.items()}
+        return {tidy_name(key): _with_tidy_names(names) for key, names in lists.items()}
+    if hasattr(value, "__iter__") and not isinstance(value, str):
+        return [_with_tidy_names(item) for item in value]
+    return None if value is None else tidy_name(value)

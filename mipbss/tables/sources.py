@@ -1,0 +1,136 @@
+"""Reading a file, standard input, a bundled data set or a DataFrame into a `Sheet`."""
+
+from __future__ import annotations
+
+import codecs
+import os
+import sys
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pandas.api.types import infer_dtype
+
+from mipbss import instances
+from mipbss.encoding import as_matrix
+from mipbss.solvers.memory import require_memory
+from mipbss.tables.cells import listing
+from mipbss.tables.delimited import read_delimited
+from mipbss.tables.numbers import number_style
+from mipbss.tables.settings import Settings, tidy_name
+from mipbss.tables.sheet import Sheet, tidy_text
+
+Source = str | os.PathLike[str] | pd.DataFrame
+
+_SAVE_AGAIN = {".xls", ".xlsb", ".ods", ".numbers", ".json", ".npy", ".pkl", ".rds", ".rdata"}
+
+
+def read_sheet(source: Source, settings: Settings) -> Sheet:
+    try:
+        "".encode(settings.encoding)
+    except LookupError:
+        message = f"--encoding {settings.encoding!r} is unknown. Try utf-8, cp1252 or utf-16."
+        raise ValueError(message) from None
+    settings = replace(settings, encoding=codecs.lookup(settings.encoding).name)
+    if isinstance(source, pd.DataFrame):
+        return _from_frame(source, settings)
+    name = os.fspath(source)
+    if name == "-":
+        return read_delimited(pa.py_buffer(sys.stdin.buffer.read()), settings)
+    path = Path(name).expanduser()
+    if not path.is_file() and name in instances.names():
+        sheet = read_delimited(str(instances.path(name)), Settings(factor=settings.factor))
+        return replace(sheet, target=sheet.frame.columns[-1])
+    if not path.exists() or path.is_dir():
+        raise ValueError(
+            f"There is no file {name!r}. Give a CSV, TSV, xlsx, Parquet or npz file, - for "
+            f"standard input, or a bundled data set: {', '.join(instances.names())}."
+        )
+    return _read_file(path, settings)
+
+
+def _read_file(path: Path, settings: Settings) -> Sheet:
+    suffix = path.suffix.lower()
+    if suffix in _SAVE_AGAIN:
+        raise ValueError(f"{suffix} files are not read. Save it as CSV, xlsx, Parquet or npz.")
+    if settings.sheet is not None and _READERS.get(suffix) is not _read_workbook:
+        raise ValueError(f"--sheet applies to xlsx files, and {path.name!r} is not one.")
+    require_memory(path.stat().st_size, f"Reading {path.name}")
+    if suffix not in _READERS:
+        is_pipe = not path.is_file()
+        return read_delimited(pa.py_buffer(path.read_bytes()) if is_pipe else str(path), settings)
+    try:
+        return _READERS[suffix](path, settings)
+    except Exception as error:
+        # The libraries report a damaged file through a dozen unrelated exception types.
+        if type(error) is ValueError or isinstance(error, PermissionError):
+            raise
+        raise ValueError(f"{path.name!r} is not a readable {suffix} file: {error}") from error
+
+
+def _from_frame(frame: pd.DataFrame, settings: Settings) -> Sheet:
+    """The frame's index is taken for row labels, unless a setting names it."""
+    named = {settings.target, settings.weights, *settings.factor, *settings.named_by_rules()}
+    levels = [name for name in frame.index.names if name is not None and name not in frame]
+    labels = [name for name in levels if name not in named]
+    frame = frame.reset_index([name for name in levels if name in named]).reset_index(drop=True)
+    frame.columns = [tidy_name(name) for name in frame.columns]
+    sample: list[str] = []
+    for position, dtype in enumerate(frame.dtypes):
+        if dtype.kind == "O" and infer_dtype(frame.iloc[:, position]) == "string":
+            cells = pa.array(frame.iloc[:, position], pa.string(), from_pandas=True)
+            frame.isetitem(position, tidy_text(cells, settings.na).to_pandas())
+            sample += frame.iloc[:1000, position].dropna().tolist()
+    notes = [f"Left out as row labels: the index {listing(labels)}."] * bool(labels)
+    return Sheet(frame, style=number_style(sample, settings.decimal), notes=notes)
+
+
+def _read_parquet(path: Path, settings: Settings) -> Sheet:
+    import pyarrow.parquet
+
+    shape = pyarrow.parquet.read_metadata(path)
+    require_memory(16 * shape.num_rows * shape.num_columns, f"Reading {path.name}")
+    return _from_frame(pd.read_parquet(path), settings)
+
+
+def _read_npz(path: Path, settings: Settings) -> Sheet:
+    """Either a matrix `X` with `y` and perhaps `columns`, or one vector for each column."""
+    with np.lib.npyio.NpzFile(path, allow_pickle=False) as arrays:
+        require_memory(2 * sum(item.file_size for item in arrays.zip.filelist), "The npz file")
+        matrix = next((key for key in ("X", "x") if key in arrays and arrays[key].ndim == 2), None)
+        vectors = list(arrays)
+        frame = pd.DataFrame()
+        if matrix:
+            vectors = [key for key in vectors if key in (settings.target or "y", settings.weights)]
+            frame = pd.DataFrame(as_matrix(arrays[matrix]), copy=False).add_prefix("x")
+            for key in arrays.keys() & {"columns", "feature_names"}:
+                if arrays[key].shape != frame.shape[1:]:
+                    raise ValueError(f"{key!r} must hold a name for each column of {matrix}.")
+                frame.columns = arrays[key].astype(str)
+        for key in vectors:
+            vector = np.atleast_1d(arrays[key].squeeze())
+            if vector.ndim != 1 or (frame.shape[1] and len(vector) != len(frame)):
+                raise ValueError(
+                    f"The array {key!r} has shape {vector.shape}. An npz file must hold a matrix "
+                    "X and a vector y with as many rows, or vectors of one length."
+                )
+            frame.insert(frame.shape[1], key, vector, allow_duplicates=True)
+    return replace(_from_frame(frame, settings), target="y" if "y" in vectors else None)
+
+
+def _read_workbook(path: Path, settings: Settings) -> Sheet:
+    from mipbss.tables.workbook import read_workbook
+
+    return read_workbook(path, settings)
+
+
+_READERS: dict[str, Callable[[Path, Settings], Sheet]] = {
+    ".xlsx": _read_workbook,
+    ".xlsm": _read_workbook,
+    ".parquet": _read_parquet,
+    ".pq": _read_parquet,
+    ".npz": _read_npz,
+}
