@@ -1,0 +1,84 @@
+"""Showing a running search on standard error."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from mipbss.solvers.control import Snapshot
+
+Progress = Callable[[Snapshot], object] | bool | None
+
+_QUIET_SECONDS = 2.0
+_LOG_SECONDS = 10.0
+
+
+@contextmanager
+def watcher(progress: Progress) -> Iterator[Callable[[Snapshot], object] | None]:
+    """What receives the snapshots: the caller's function, our display, or nothing (False).
+
+    None shows a bar after two seconds, on a terminal or in a notebook. True shows it at once, and
+    writes a line every ten seconds where there is no terminal.
+    """
+    if callable(progress):
+        yield progress
+    elif progress is False:
+        yield None
+    elif progress is None or progress is True:
+        display = _Display(always=progress is True)
+        try:
+            yield display.show
+        finally:
+            display.close()
+    else:
+        raise ValueError(f"progress must be None, True, False or a function, not {progress!r}.")
+
+
+def _describe(snapshot: Snapshot) -> str:
+    return (
+        f"k={snapshot.k}  best {snapshot.objective:.8g}  bound {snapshot.lower_bound:.8g}  "
+        f"gap {snapshot.gap:.2%}  done {snapshot.done:.1%}  {snapshot.seconds:.0f} s"
+    )
+
+
+class _Display:
+    def __init__(self, always: bool):
+        self._always = always
+        self._show_from = 0.0 if always else _QUIET_SECONDS
+        self._note = ""
+        self._bar: Any = None
+
+    def show(self, snapshot: Snapshot) -> None:
+        if snapshot.note and snapshot.note != self._note:
+            self._note = snapshot.note
+            print(snapshot.note, file=sys.stderr, flush=True)
+        if snapshot.seconds < self._show_from:
+            return
+        if self._bar is None and not self._open_bar():
+            self._show_from = snapshot.seconds + _LOG_SECONDS
+            if self._always:
+                print(_describe(snapshot), file=sys.stderr, flush=True)
+            return
+        self._bar.update(0, description=_describe(snapshot), completed=snapshot.done, refresh=True)
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.stop()
+
+    def _open_bar(self) -> bool:
+        from rich.console import Console
+        from rich.progress import BarColumn, Progress
+
+        console = Console(stderr=True)
+        if console.is_terminal or console.is_jupyter:
+            self._bar = Progress(
+                "{task.description}",
+                BarColumn(bar_width=None),
+                console=console,
+                auto_refresh=False,
+                transient=True,
+                redirect_stdout=False,
+            )
+            self._bar.add_task("", total=1.0)
+            self._bar.start()
+        return self._bar is not None

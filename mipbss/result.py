@@ -1,0 +1,168 @@
+"""What a solve returns."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mipbss import checks
+from mipbss.encoding import Encoding
+from mipbss.solvers.control import Control, Snapshot, Status, relative_gap
+from mipbss.solvers.engines import Verdict
+from mipbss.solvers.fitting import residual_sum_of_squares
+from mipbss.solvers.incumbent import Solution
+from mipbss.statement import Statement
+
+
+class NotProvedWarning(UserWarning):
+    """A result is the best that was found, but it is not proved optimal."""
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C during a solve. `result` is the best found so far, with a true lower bound."""
+
+    def __init__(self, result: Any):
+        super().__init__("The best result so far is this exception's .result.")
+        self.result = result
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Interrupted, (self.result,)
+
+
+@dataclass(eq=False, repr=False)
+class Result:
+    """A support, its least-squares fit, and what is proved about it. See docs/solving.md."""
+
+    status: str  # "optimal", "time_limit", "interrupted" or "conditional"
+    k: int  # the most terms allowed
+    columns: list[Hashable]  # the names of all the encoded columns
+    support: list[int]  # the chosen columns' positions among them
+    names: list[Hashable]  # the chosen terms
+    coef: np.ndarray  # one per column, zero outside the support
+    intercept: float
+    rss: float  # weighted
+    objective: float  # rss + ridge * |coef|^2
+    lower_bound: float  # no admissible support has a smaller objective
+    gap: float  # (objective - lower_bound) / objective; 0 for an exact fit
+    solver: str
+    nodes: int
+    seconds: float
+    n_rows: int  # of positive weight
+    rank: int  # of the chosen columns, the intercept not counted
+    null_rss: float  # of the empty model
+    encoding: Encoding
+    history: list[Snapshot] = field(default_factory=list)
+    _runners_up: list[Result] = field(default_factory=list)
+
+    @property
+    def alternatives(self) -> list[Result]:
+        """The `n_best` best results, best first, starting with this one."""
+        return [self, *self._runners_up]
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Fitted values for new data. A DataFrame's columns are matched by name."""
+        matrix = self.encoding.transform(X, self.support)
+        checks.finite_matrix(matrix, [self.columns[column] for column in self.support])
+        return matrix @ self.coef[self.support] + self.intercept
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values, ready for JSON. Here `support` holds the terms' names."""
+        plain = {
+            "status": self.status,
+            "k": self.k,
+            "support": [_plain(name) for name in self.names],
+            "coefficients": {str(self.columns[c]): float(self.coef[c]) for c in self.support},
+            "intercept": self.intercept,
+            "rss": self.rss,
+            "objective": self.objective,
+            "lower_bound": self.lower_bound,
+            "gap": self.gap,
+            "solver": self.solver,
+            "n_rows": self.n_rows,
+            "nodes": self.nodes,
+            "seconds": self.seconds,
+        }
+        if self._runners_up:
+            plain["alternatives"] = [plain.copy(), *(r.to_dict() for r in self._runners_up)]
+        return plain
+
+    def plot(self) -> Any:
+        """A matplotlib figure of the best objective and the lower bound over time."""
+        from mipbss.plots import plot_history
+
+        return plot_history(self)
+
+    def __repr__(self) -> str:
+        rows = [("(intercept)", self.intercept)] if self.intercept else []
+        rows += [(str(self.columns[column]), self.coef[column]) for column in self.support]
+        width = max((len(name) for name, _ in rows), default=0)
+        proof = "" if self.status == Status.OPTIMAL else f", gap {self.gap:.3g}"
+        ridge = "" if self.objective == self.rss else f", objective {self.objective:.10g}"
+        heading = (
+            f"Result({self.status}{proof}: {len(self.names)} terms, RSS {self.rss:.10g}{ridge}; "
+            f"{self.solver}, {self.seconds:.3g} s)"
+        )
+        return "\n".join([heading, *(f"  {name:<{width}} {coef:>13.6g}" for name, coef in rows)])
+
+    def _repr_html_(self) -> str:
+        from mipbss.display import result_html
+
+        return result_html(self)
+
+
+def build_result(
+    statement: Statement, k: int, solutions: list[Solution], verdict: Verdict, control: Control
+) -> Result:
+    """Put the solutions into the caller's units and names. The first is the result."""
+    design = statement.problem.design
+    unit = design.null_objective
+    results = []
+    for terms, fit in solutions:
+        coef, intercept = design.coefficients(fit.columns, fit.coef)
+        # Whatever is not in the list is above the verdict's bound, so this bounds each place in it.
+        bound = 0.0 if fit.exact else min(verdict.lower_bound, fit.objective)
+        results.append(
+            Result(
+                status=verdict.status.value,
+                k=k,
+                columns=statement.encoding.columns,
+                support=sorted(statement.problem.columns_of(terms).tolist()),
+                names=[statement.terms.names[term] for term in sorted(terms)],
+                coef=coef,
+                intercept=intercept,
+                rss=residual_sum_of_squares(design, fit) * unit,
+                objective=fit.objective * unit,
+                lower_bound=bound * unit,
+                gap=relative_gap(fit.objective, bound),
+                solver=verdict.solver,
+                nodes=verdict.nodes,
+                seconds=control.seconds,
+                n_rows=design.n_rows,
+                rank=fit.rank,
+                null_rss=unit,
+                encoding=statement.encoding,
+                history=[s for s in control.history if s.k == min(k, statement.problem.k)],
+            )
+        )
+    results[0]._runners_up = results[1:]
+    return results[0]
+
+
+def warn_not_proved(message: str) -> None:
+    """Warn at the first line outside this package."""
+    import inspect
+
+    frame, level, package = inspect.currentframe(), 1, str(Path(__file__).parent)
+    while frame is not None and frame.f_code.co_filename.startswith(package):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, NotProvedWarning, stacklevel=level)
+
+
+def _plain(name: Hashable) -> Hashable:
+    name = name.item() if isinstance(name, np.generic) else name
+    return name if isinstance(name, str | int | float) else str(name)

@@ -1,0 +1,122 @@
+"""`solve`: the best subset of one size."""
+
+import os
+from collections.abc import Hashable, Iterable, Mapping
+from typing import Any
+
+from mipbss import checks
+from mipbss.progress import Progress, watcher
+from mipbss.result import Interrupted, Result, build_result, warn_not_proved
+from mipbss.solvers import engines
+from mipbss.solvers.control import Status
+from mipbss.solvers.presolve import presolve
+from mipbss.statement import state_control, state_problem
+
+
+def solve(
+    X: Any,
+    y: Any,
+    k: int,
+    *,
+    ridge: float = 0.0,
+    fit_intercept: bool = True,
+    sample_weight: Any = None,
+    include: Iterable[Hashable] = (),
+    exclude: Iterable[Hashable] = (),
+    groups: Mapping[Hashable, Iterable[Hashable]] | None = None,
+    at_most_one: Iterable[Iterable[Hashable]] = (),
+    requires: Mapping[Hashable, Iterable[Hashable]] | None = None,
+    candidates: Iterable[Iterable[Hashable]] | None = None,
+    n_best: int = 1,
+    solver: str = "auto",
+    big_m: Any = None,
+    time_limit: float | None = None,
+    gap: float = 1e-9,
+    n_jobs: int | None = None,
+    progress: Progress = None,
+    device: str = "cpu",
+    executor: Any = None,
+    checkpoint: str | os.PathLike[str] | None = None,
+) -> Result:
+    """Find the k terms of X that fit y best, and prove it.
+
+    Minimises `sum(w * (y - b0 - X @ b)**2) + ridge * sum(b**2)` over b with at most k terms.
+    A term is a column, or a group of columns such as a factor. Terms are named by position, or by
+    label for a DataFrame.
+
+    Args:
+        X: An array, nested list, SciPy sparse matrix or DataFrame. It is never modified.
+        y: One number for each row.
+        k: The most terms, forced ones included. The intercept does not count.
+        ridge: The penalty on coefficients, in X's own units. The intercept has none.
+        fit_intercept: Whether to fit b0.
+        sample_weight: One weight for each row. Zero drops the row.
+        include: Terms that must be chosen.
+        exclude: Terms that must not be.
+        groups: `{"name": [columns]}`: columns that enter and leave as one term.
+        at_most_one: Lists of terms, of which no two may be chosen together.
+        requires: `{term: [terms]}`: a term may be chosen only with these.
+        candidates: The only admissible supports, each taken whole.
+        n_best: How many of the best supports to find, for `Result.alternatives`.
+        solver: "auto", "native", "highs", "highs-bigm", "highs-sos" or "enumerate".
+        big_m: For "highs-bigm": your own limit on each coefficient's size.
+        time_limit: Seconds for the whole call.
+        gap: The relative tolerance of "optimal".
+        n_jobs: Threads. The default is every core that this process may use.
+        progress: A function to receive snapshots, True for a display at once, or False for none.
+        device: "cuda" scans wide designs on an NVIDIA GPU.
+        executor: A `dask.distributed.Client` or `concurrent.futures.Executor` to search on.
+        checkpoint: A file to save the search in, and to resume it from if it exists.
+
+    Returns:
+        A `Result`. If its status is "optimal", no admissible support has an objective below
+        `objective * (1 - gap)`. Otherwise it warns, and `lower_bound` is still a true bound.
+
+    Raises:
+        ValueError: For bad input, or rules that cannot be met.
+        Interrupted: On Ctrl-C. A `KeyboardInterrupt` whose `.result` is the best found so far.
+    """
+    k = checks.whole_number(k, "k", 0)
+    with watcher(progress) as on_progress:
+        control = state_control(
+            solver=solver,
+            big_m=big_m,
+            time_limit=time_limit,
+            n_jobs=n_jobs,
+            progress=on_progress,
+            device=device,
+            executor=executor,
+            checkpoint=checkpoint,
+        )
+        statement = state_problem(
+            X,
+            y,
+            k,
+            ridge=ridge,
+            fit_intercept=fit_intercept,
+            sample_weight=sample_weight,
+            include=include,
+            exclude=exclude,
+            groups=groups,
+            at_most_one=at_most_one,
+            requires=requires,
+            candidates=candidates,
+            n_best=n_best,
+            gap=gap,
+        )
+        with control.catching_interrupts():
+            incumbent, verdict = engines.solve(presolve(statement.problem), solver, control)
+            result = build_result(statement, k, incumbent.final(), verdict, control)
+    if control.interrupted:
+        raise Interrupted(result)
+    if result.status == Status.CONDITIONAL:
+        warn_not_proved(
+            "This support is optimal only if big_m is large enough, which could not be proved. "
+            f"Without that limit, the gap is {result.gap:.3%}."
+        )
+    elif result.status != Status.OPTIMAL:
+        warn_not_proved(
+            f"The time limit of {time_limit:g} s ended the search before it was proved optimal. "
+            f"The gap is {result.gap:.3%}."
+        )
+    return result

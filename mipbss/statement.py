@@ -1,0 +1,123 @@
+"""From the caller's data and options to a Problem. All input is checked here, once."""
+
+import math
+import os
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from mipbss import checks
+from mipbss.encoding import Encoding, encode
+from mipbss.solvers.control import Control, Snapshot
+from mipbss.solvers.design import reduce_data
+from mipbss.solvers.engines import ENGINES
+from mipbss.solvers.problem import Problem
+from mipbss.terms import TermTable, state_rules
+
+
+@dataclass(frozen=True, eq=False)
+class Statement:
+    """A Problem that is not yet presolved, with the names that the engines do not know."""
+
+    problem: Problem
+    encoding: Encoding
+    terms: TermTable
+
+
+def state_problem(
+    X: Any,
+    y: Any,
+    k: int | None,
+    *,
+    ridge: float = 0.0,
+    fit_intercept: bool = True,
+    sample_weight: Any = None,
+    include: Iterable[Hashable] = (),
+    exclude: Iterable[Hashable] = (),
+    groups: Mapping[Hashable, Iterable[Hashable]] | None = None,
+    at_most_one: Iterable[Iterable[Hashable]] = (),
+    requires: Mapping[Hashable, Iterable[Hashable]] | None = None,
+    candidates: Iterable[Iterable[Hashable]] | None = None,
+    n_best: int = 1,
+    gap: float = 1e-9,
+) -> Statement:
+    """Check, encode and reduce the caller's problem. `k=None` allows every term."""
+    ridge = checks.non_negative(ridge, "ridge")
+    gap = checks.non_negative(gap, "gap", below=1)
+    n_best = checks.whole_number(n_best, "n_best", 1)
+    if not isinstance(fit_intercept, bool | np.bool_ | int):
+        raise ValueError(f"fit_intercept must be True or False, not {fit_intercept!r}.")
+    matrix, encoding = encode(X, drop_first=bool(fit_intercept) and not ridge)
+    if len(matrix) == 0:
+        raise ValueError("X has no rows.")
+    target = checks.finite_vector(y, "y", len(matrix))
+    weights = None if sample_weight is None else _weights(sample_weight, len(matrix))
+    terms = TermTable(encoding, groups)
+    k = len(terms.names) if k is None else checks.whole_number(k, "k", 0)
+    rules = state_rules(terms, k, include, exclude, at_most_one, requires, candidates)
+    checks.finite_matrix(matrix, encoding.columns)
+    design = reduce_data(matrix, target, weights, bool(fit_intercept), ridge)
+    problem = Problem(design, terms.columns, rules, min(k, len(terms.names)), n_best, gap)
+    return Statement(problem, encoding, terms)
+
+
+def state_control(
+    *,
+    solver: str = "auto",
+    big_m: Any = None,
+    time_limit: float | None = None,
+    n_jobs: int | None = None,
+    progress: Callable[[Snapshot], object] | None = None,
+    device: str = "cpu",
+    executor: Any = None,
+    checkpoint: str | os.PathLike[str] | None = None,
+) -> Control:
+    """Check the options of the search, and start its clock."""
+    checks.one_of(solver, "solver", ENGINES)
+    checks.one_of(device, "device", ("cpu", "cuda"))
+    native_only = {"device": device != "cpu", "executor": executor, "checkpoint": checkpoint}
+    for option, value in native_only.items():
+        if value and solver not in ("auto", "native"):
+            raise ValueError(f'{option} needs solver="auto" or "native", not {solver!r}.')
+    if big_m is not None and solver not in ("highs", "highs-bigm"):
+        raise ValueError(f'big_m needs solver="highs-bigm" or "highs", not {solver!r}.')
+    if executor is not None and not hasattr(executor, "submit"):
+        raise ValueError("executor must be a dask Client or a concurrent.futures.Executor.")
+    limited = time_limit is not None and time_limit != math.inf
+    return Control(
+        time_limit=checks.non_negative(time_limit, "time_limit") if limited else None,
+        progress=progress,
+        n_jobs=usable_cores() if n_jobs in (None, -1) else checks.whole_number(n_jobs, "n_jobs", 1),
+        device=device,
+        executor=executor,
+        checkpoint=checkpoint,
+        big_m=None if big_m is None else positive_limits(big_m),
+    )
+
+
+def usable_cores() -> int:
+    """How many cores this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def positive_limits(big_m: Any) -> np.ndarray:
+    """A caller's big-M: one positive number, or one for each column."""
+    try:
+        limits = np.asarray(big_m, dtype=float)
+    except (TypeError, ValueError):
+        limits = np.array(np.nan)
+    if limits.ndim > 1 or not (np.isfinite(limits) & (limits > 0)).all():
+        raise ValueError(f"big_m must be a positive number, or one per column, not {big_m!r}.")
+    return limits
+
+
+def _weights(sample_weight: Any, n_rows: int) -> np.ndarray:
+    weights = checks.finite_vector(sample_weight, "sample_weight", n_rows)
+    if weights.min() < 0:
+        row = int(np.argmax(weights < 0))
+        raise ValueError(f"sample_weight is negative ({weights[row]:g}) in row {row} (0-based).")
+    if not weights.any():
+        raise ValueError("Every sample_weight is zero, so there are no rows to fit.")
+    return weights

@@ -1,0 +1,108 @@
+"""The registry of engines, and the steps that every solve takes before and after one runs."""
+
+import math
+from collections.abc import Callable
+from importlib import import_module
+from typing import NamedTuple
+
+from mipbss.solvers.control import Control, Outcome, Status
+from mipbss.solvers.incumbent import Incumbent
+from mipbss.solvers.local_search import LocalSearch
+from mipbss.solvers.problem import Problem
+
+Engine = Callable[[Problem, Incumbent, Control], Outcome]
+
+# Each solver's module and function. A module loads only when its engine is chosen.
+ENGINES = {
+    "auto": ("enumeration", "run"),
+    "native": ("enumeration", "run"),
+    "highs": ("highs", "run"),
+    "highs-bigm": ("highs", "run_big_m"),
+    "highs-sos": ("highs", "run_sos"),
+    "enumerate": ("enumeration", "run"),
+}
+
+
+class Verdict(NamedTuple):
+    """What is proved about an Incumbent's supports."""
+
+    status: Status
+    lower_bound: float  # on the unit scale, for every support that the Incumbent does not hold
+    nodes: int
+    solver: str
+
+
+def engine_named(solver: str) -> Engine:
+    module, function = ENGINES[solver]
+    return getattr(import_module(f"mipbss.solvers.{module}"), function)
+
+
+def solve(problem: Problem, solver: str, control: Control) -> tuple[Incumbent, Verdict]:
+    """Find a first support of a presolved problem, and run an engine from it."""
+    incumbent = Incumbent(problem)
+    if problem.rules.candidates is None:
+        LocalSearch(problem).start(incumbent, lambda: control.stopped, problem.rules.include)
+    return incumbent, prove(incumbent, solver, control)
+
+
+def prove(incumbent: Incumbent, solver: str, control: Control) -> Verdict:
+    problem = incumbent.problem
+    name = "native" if solver == "auto" else solver
+    try:
+        if problem.rules.candidates is not None:
+            outcome = _try_candidates(problem, incumbent, control)
+        elif _is_settled(incumbent):
+            outcome = Outcome(math.inf, 0, name)
+        else:
+            outcome = engine_named(solver)(problem, incumbent, control)
+    except KeyboardInterrupt:
+        control.interrupted = True
+        outcome = Outcome(0.0, 0, name)
+    return judge(incumbent, outcome, control)
+
+
+def judge(incumbent: Incumbent, outcome: Outcome, control: Control) -> Verdict:
+    """Only a bound that reaches the cutoff makes a result optimal."""
+    bound = max(outcome.lower_bound, 0.0)
+    if bound >= incumbent.cutoff:
+        status = Status.OPTIMAL
+    elif control.interrupted:
+        status = Status.INTERRUPTED
+    elif outcome.conditional:
+        status = Status.CONDITIONAL
+    elif control.stopped:
+        status = Status.TIME_LIMIT
+    else:
+        raise RuntimeError(f"The {outcome.solver} engine stopped without a proof or a reason.")
+    control.report(incumbent, bound, _share_done(status, control), outcome.nodes)
+    return Verdict(status, max(0.0, min(bound, incumbent.cutoff)), outcome.nodes, outcome.solver)
+
+
+def _share_done(status: Status, control: Control) -> float:
+    if status == Status.OPTIMAL:
+        return 1.0
+    return control.history[-1].done if control.history else 0.0
+
+
+def _is_settled(incumbent: Incumbent) -> bool:
+    """Whether the first support needs no search: it is exact, the only one, or spans them all."""
+    problem = incumbent.problem
+    rules, free = problem.rules, problem.free_terms
+    if incumbent.cutoff <= 0 or not free or len(rules.include) == problem.k:
+        return True
+    if len(incumbent.solutions[0].terms) == problem.k < len(rules.include) + len(free):
+        return False
+    return problem.span_bound([*rules.include, *free]) >= incumbent.cutoff
+
+
+def _try_candidates(problem: Problem, incumbent: Incumbent, control: Control) -> Outcome:
+    """An explicit list of supports leaves nothing to search, whichever engine was asked for."""
+    candidates = problem.rules.candidates or ()
+    for tried, candidate in enumerate(candidates):
+        if incumbent.solutions:
+            if control.report_due:
+                control.report(incumbent, 0.0, tried / len(candidates), tried)
+            if control.stopped:
+                return Outcome(0.0, tried, "enumerate")
+        incumbent.offer(candidate)
+    return Outcome(math.inf, len(candidates), "enumerate")

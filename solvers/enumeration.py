@@ -1,0 +1,234 @@
+"""Exhaustive search in plain NumPy. It shares no search code with the other engines.
+
+Terms are chosen in a fixed order, and the later columns are orthogonalised against each choice
+(modified Gram-Schmidt, which is as accurate as QR). The last two columns are tried in bulk.
+"""
+
+import math
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from mipbss.solvers import fitting
+from mipbss.solvers.control import Control, Outcome
+from mipbss.solvers.design import EPS
+from mipbss.solvers.incumbent import Incumbent
+from mipbss.solvers.memory import require_memory
+from mipbss.solvers.problem import Problem
+from mipbss.solvers.rules import Terms
+
+HOPELESS_COUNT = 10**11
+_BATCH_ENTRIES = 2**16
+
+
+def count_subsets(problem: Problem) -> int:
+    """How many supports of full size there are, before the rules that link terms."""
+    free = len(problem.free_terms)
+    return math.comb(free, min(free, problem.k - len(problem.rules.include)))
+
+
+def run(problem: Problem, incumbent: Incumbent, control: Control) -> Outcome:
+    count = count_subsets(problem)
+    if count > HOPELESS_COUNT and control.time_limit is None:
+        raise ValueError(
+            f"Enumeration would try {_spelled(count)} subsets, which is hopeless. "
+            'Use solver="auto", or set a time limit.'
+        )
+    rules = problem.rules
+    tried = 0
+    # The only bound that enumeration has until it ends: the fit on every column.
+    bound = problem.span_bound([*rules.include, *problem.free_terms])
+    for newly_tried in supports_under(problem, incumbent, rules.include, problem.free_terms):
+        tried += newly_tried
+        if control.report_due:
+            control.report(incumbent, bound, min(tried, count) / count, tried)
+        if control.stopped:
+            return Outcome(bound, tried, "enumerate")
+    return Outcome(math.inf, tried, "enumerate")
+
+
+def supports_under(
+    problem: Problem, incumbent: Incumbent, chosen: Terms, free: Iterable[int]
+) -> Iterator[int]:
+    """Try `chosen` with every choice among `free`. Yields counts, so that a caller can stop."""
+    search = _Enumeration(problem, incumbent, free)
+    design, columns = problem.design, search.columns
+    rows = len(design.target) + (len(columns) if design.ridge else 0)
+    require_memory(8 * (problem.k + 3) * rows * len(columns), "Enumeration")
+    left = fitting.project_out(design, problem.fit(chosen).columns, columns)
+    table = fitting.stack_penalty(left[:, :-1], design.penalty[columns], left[:, -1])
+    if len(table) > 2 * table.shape[1]:
+        table = fitting.triangular_factor(table)
+    # A stack of generators, not recursion: k may be larger than Python's recursion limit.
+    stack = [search.visit(_Prefix(chosen, 0, table.T))]
+    while stack and incumbent.cutoff > 0:
+        item = next(stack[-1], None)
+        if item is None:
+            stack.pop()
+        elif isinstance(item, _Prefix):
+            stack.append(search.visit(item))
+        else:
+            yield item
+
+
+def _spelled(count: int) -> str:
+    exponent = math.floor(math.log10(count))
+    rounded = f"{count / 10**exponent:.1f}e{exponent}"
+    return f"{count:,} ({rounded})" if exponent < 21 else rounded
+
+
+class _Prefix(NamedTuple):
+    chosen: Terms
+    first: int  # the position of the first term that may follow
+    residuals: np.ndarray  # one row for each column from there on, then one for the target
+
+
+class _Enumeration:
+    def __init__(self, problem: Problem, incumbent: Incumbent, free: Iterable[int]):
+        self._problem, self._incumbent = problem, incumbent
+        rules = problem.rules
+        linked = rules.needed | set(rules.requires) | set(rules.rivals)
+        plain = {t for t in free if len(problem.terms[t]) == 1 and t not in linked}
+        # Wide and linked terms come first, so that the bulk passes meet only plain columns.
+        self._terms = [t for t in free if t not in plain] + sorted(plain)
+        self._first_plain = len(self._terms) - len(plain)
+        self._starts = np.cumsum([0] + [len(problem.terms[t]) for t in self._terms])
+        self.columns = problem.columns_of(self._terms)
+        self._noise = problem.design.noise[self.columns]
+
+    def visit(self, prefix: _Prefix) -> Iterator[int | _Prefix]:
+        """Yield the longer prefixes to visit, and the counts of the supports tried here."""
+        chosen, target = prefix.chosen, prefix.residuals[-1]
+        room = self._problem.k - len(chosen)
+        if target @ target < self._incumbent.cutoff:
+            self._incumbent.offer(chosen)
+        yield int(room == 0)
+        if room == 0:
+            return
+        for position in range(prefix.first, len(self._terms)):
+            rest = prefix.residuals[self._starts[position] - self._starts[prefix.first] :]
+            if len(self._terms) - position <= room and self._takes_all(chosen, position):
+                yield 1
+                return
+            if position >= self._first_plain and room <= 3 and self._is_complete(chosen):
+                yield from self._plain_tails(chosen, position, rest, room)
+                return
+            if (longer := self._extended(chosen, position, rest)) is not None:
+                yield longer
+
+    def _is_complete(self, chosen: Terms) -> bool:
+        return self._problem.rules.closure(chosen) == chosen
+
+    def _takes_all(self, chosen: Terms, position: int) -> bool:
+        """Offer every remaining term at once, if no smaller choice can matter."""
+        problem, everything = self._problem, chosen.union(self._terms[position:])
+        added = len(self.columns) - self._starts[position]
+        fitted = problem.fit(everything)
+        independent = fitted.rank >= added + problem.fit(chosen).rank
+        if not independent or not problem.rules.admits(everything, problem.k):
+            return problem.span_bound(everything) >= self._incumbent.cutoff
+        if fitted.objective < self._incumbent.cutoff:
+            self._incumbent.offer(everything)
+        return True
+
+    def _extended(self, chosen: Terms, position: int, residuals: np.ndarray) -> _Prefix | None:
+        """The prefix with one more term, unless a rule bars it or it adds nothing."""
+        rules, term = self._problem.rules, self._terms[position]
+        longer = chosen | {term}
+        if rules.link_terms:
+            closed = rules.closure(longer)
+            passed_over = not (closed - longer).issubset(self._terms[position + 1 :])
+            if passed_over or not rules.admits(closed, self._problem.k):
+                return None
+        useful = term in rules.needed
+        for column in range(self._starts[position], self._starts[position + 1]):
+            pivot, residuals = residuals[0], residuals[1:]
+            if (norm_sq := pivot @ pivot) > self._noise[column] ** 2:
+                residuals = residuals - np.outer(residuals @ pivot / norm_sq, pivot)
+                useful = True
+        return _Prefix(longer, position + 1, residuals) if useful else None
+
+    def _plain_tails(
+        self, chosen: Terms, position: int, residuals: np.ndarray, room: int
+    ) -> Iterator[int]:
+        """Try every choice of up to `room` (at most three) of the plain columns that are left."""
+        terms, noise = self._terms[position:], self._noise[self._starts[position] :]
+        count = len(terms)
+        units, _ = _normalised(residuals[:-1], noise)
+        left = residuals[-1] - (units @ residuals[-1])[:, None] * units
+        singles = np.einsum("ij,ij->i", left, left)
+        for index in self._below_cutoff(np.where(units.any(axis=1), singles, np.inf)):
+            self._incumbent.offer(chosen | {terms[index[0]]})
+            yield 0
+        if room == 1:
+            yield count
+        elif room == 2:
+            yield from self._pairs(
+                [chosen], terms, residuals[None, :-1], residuals[None, -1], noise
+            )
+        else:
+            start = 0
+            while start < count - 1:
+                later = count - start - 1
+                batch = max(1, _BATCH_ENTRIES // (later * max(later, units.shape[1])))
+                stop = min(start + batch, start + 1 + later // 2 if later > 12 else count - 1)
+                heads, tails = units[start:stop], residuals[start + 1 : -1]
+                beside = tails - (heads @ tails.T)[:, :, None] * heads[:, None, :]
+                # A head is followed only by later columns, and by none if it adds nothing.
+                follows = np.arange(start + 1, count) > np.arange(start, stop)[:, None]
+                beside *= (follows & heads.any(axis=1)[:, None])[:, :, None]
+                prefixes = [chosen | {term} for term in terms[start:stop]]
+                yield from self._pairs(
+                    prefixes, terms[start + 1 :], beside, left[start:stop], noise[start + 1 :]
+                )
+                start = stop
+
+    def _pairs(
+        self,
+        prefixes: list[Terms],
+        terms: list[int],
+        columns: np.ndarray,
+        targets: np.ndarray,
+        noise: np.ndarray,
+    ) -> Iterator[int]:
+        """Try each prefix with one or two more columns. `columns` is (prefix, column, row)."""
+        units, useful = _normalised(columns, noise)
+        totals = np.einsum("pr,pr->p", targets, targets)
+        # Inner products square the condition number. Taking their rounding error off the diagonal
+        # keeps each computed objective below the true one, so no better support is missed.
+        diagonal = 1 - 4 * EPS * (columns.shape[2] + 8)
+        cross = (units @ targets[:, :, None])[:, :, 0]
+        singles = totals[:, None] * diagonal - cross**2 / diagonal
+        for p, i in self._below_cutoff(np.where(useful, singles, np.inf)):
+            self._incumbent.offer(prefixes[p] | {terms[i]})
+            yield 0
+        step = max(1, 4 * _BATCH_ENTRIES // len(terms))
+        for start in range(0, len(terms) - 1, step):
+            firsts, seconds = slice(start, start + step), slice(start + 1, None)
+            cosines = units[:, firsts] @ units[:, seconds].transpose(0, 2, 1)
+            second_cross = cross[:, None, seconds] - cosines * (cross[:, firsts, None] / diagonal)
+            second_norm = np.maximum(diagonal - cosines**2 / diagonal, 1e-200)
+            pairs = singles[:, firsts, None] - second_cross**2 / second_norm
+            pairs[second_norm <= 1e-200] = -np.inf
+            tried = np.triu(useful[:, firsts, None] & useful[:, None, seconds])
+            for p, i, j in self._below_cutoff(np.where(tried, pairs, np.inf)):
+                self._incumbent.offer(prefixes[p] | {terms[start + i], terms[start + 1 + j]})
+                yield 0
+            yield int(np.count_nonzero(tried))
+
+    def _below_cutoff(self, objectives: np.ndarray) -> Iterator[tuple[int, ...]]:
+        """The indices of the objectives that still beat the cutoff, best first."""
+        flat = objectives.ravel()
+        found = np.flatnonzero(flat < self._incumbent.cutoff)
+        for index in found[flat[found].argsort()]:
+            if flat[index] >= self._incumbent.cutoff:
+                return
+            yield tuple(map(int, np.unravel_index(index, objectives.shape)))
+
+
+def _normalised(columns: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Unit vectors along the last axis, zeros for those within their noise, and which is which."""
+    norms = np.sqrt(np.einsum("...r,...r->...", columns, columns))
+    useful = norms > noise
+    return columns * (useful / np.maximum(norms, noise))[..., None], useful

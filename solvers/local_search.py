@@ -1,0 +1,184 @@
+"""Good supports without a proof: forward selection, swaps, and random restarts.
+
+This works on inner products, so its figures are rough. It only proposes to the Incumbent.
+"""
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import lapack
+
+from mipbss.solvers.incumbent import Incumbent
+from mipbss.solvers.problem import Problem
+from mipbss.solvers.rules import Terms
+
+_JITTER = 1e-11  # on the diagonal, so that dependent columns gain nothing instead of failing
+_LEAST_GAIN = 1e-10
+_WHOLE_GRAM_WORK = 2e7  # multiplications up to which all inner products are taken at once
+_CACHED_ENTRIES = 2**24
+
+
+class _Model(NamedTuple):
+    """A support's fit, and what is left of every column beside it."""
+
+    terms: Terms
+    columns: np.ndarray
+    inverse: np.ndarray  # (size, size) inverse of the Cholesky factor
+    loadings: np.ndarray  # (size, d)
+    target_loadings: np.ndarray  # (size,)
+    norm_sq: np.ndarray  # (d,)
+    cross: np.ndarray  # (d,)
+    objective: float
+
+
+class LocalSearch:
+    def __init__(self, problem: Problem):
+        design = problem.design
+        self._problem = problem
+        self._cross = design.target @ design.matrix
+        self._rows: dict[int, np.ndarray] = {}
+        self._gram = None
+        if design.matrix.size * len(self._cross) <= _WHOLE_GRAM_WORK:
+            self._gram = design.matrix.T @ design.matrix
+            np.fill_diagonal(self._gram, 1 + _JITTER)
+        free = problem.free_terms
+        self._wide = [t for t in free if len(problem.terms[t]) > 1]
+        single = [t for t in free if len(problem.terms[t]) == 1]
+        self._term_of = np.full(len(self._cross), -1)
+        self._term_of[problem.columns_of(single)] = single
+        self._choosable = (self._term_of >= 0).astype(float)
+        self._random: np.random.Generator | None = None
+        self._walker: _Model | None = None
+
+    def start(self, incumbent: Incumbent, stopped: Callable[[], bool], seed: Terms) -> None:
+        """Offer forward selection from the admissible support `seed`, improved by swaps."""
+        model = self._swapped(self._filled(self._model(seed), incumbent), incumbent, stopped)
+        incumbent.offer(model.terms)
+        if incumbent.problem.n_best > 1:
+            for neighbour, _ in zip(
+                self._swaps(model, incumbent, np.inf), range(incumbent.problem.n_best), strict=False
+            ):
+                if stopped():
+                    break
+                incumbent.offer(neighbour)
+
+    def restart(self, incumbent: Incumbent, stopped: Callable[[], bool]) -> None:
+        """Shake a good support, descend to a local optimum again, and offer that."""
+        if self._random is None:
+            self._random = np.random.default_rng(0)
+        random, walker = self._random, self._walker
+        if walker is None or random.random() < 0.02:
+            walker = self._model(incumbent.solutions[0].terms)
+        shaken = self._model(self._shaken(walker.terms, incumbent, random))
+        model = self._swapped(self._filled(shaken, incumbent), incumbent, stopped)
+        if model.objective < incumbent.cutoff:
+            incumbent.offer(model.terms)
+        # Sometimes walk on from a worse support, to leave a basin.
+        accepted = model.objective < walker.objective * (1 + random.exponential(0.03))
+        self._walker = model if accepted else walker
+
+    def _shaken(self, terms: Terms, incumbent: Incumbent, random: np.random.Generator) -> Terms:
+        """Drop a random share of the terms, and put a few random ones in."""
+        rules, k = self._problem.rules, incumbent.problem.k
+        share = random.uniform(0.15, 0.8)
+        kept = rules.include | {t for t in terms if random.random() > share}
+        kept = frozenset(t for t in kept if rules.needs.get(t, kept) <= kept)
+        free = self._problem.free_terms
+        for position in random.integers(len(free), size=random.integers(1, 2 + k // 3)):
+            larger = rules.closure(kept | {free[position]})
+            if rules.admits(larger, k):
+                kept = larger
+        return kept
+
+    def _filled(self, model: _Model, incumbent: Incumbent) -> _Model:
+        """Add the most useful admissible term until there are k."""
+        rules, k = self._problem.rules, incumbent.problem.k
+        while len(model.terms) < k:
+            larger = (rules.closure(model.terms | {t}) for t in self._by_gain(model))
+            terms = next((s for s in larger if rules.admits(s, k)), None)
+            if terms is None:
+                break
+            model = self._model(terms)
+        return model
+
+    def _by_gain(self, model: _Model) -> Iterable[int]:
+        gains = model.cross**2 / model.norm_sq * self._choosable
+        gains[model.columns] = 0
+        terms = self._term_of
+        if wide := [t for t in self._wide if t not in model.terms]:
+            gains = np.append(gains, [self._wide_gain(model, t) for t in wide])
+            terms = np.append(terms, wide)
+        while gains[best := gains.argmax()] > _LEAST_GAIN * model.objective:
+            yield int(terms[best])
+            gains[best] = 0
+
+    def _wide_gain(self, model: _Model, term: int) -> float:
+        columns = np.array(self._problem.terms[term])
+        loadings = model.loadings[:, columns]
+        block = self._gram_rows(columns)[:, columns] - loadings.T @ loadings
+        _, solved, failed = lapack.dposv(block, model.cross[columns])
+        return 0.0 if failed else float(solved @ model.cross[columns])
+
+    def _swapped(self, model: _Model, incumbent: Incumbent, stopped: Callable[[], bool]) -> _Model:
+        while not stopped():
+            swaps = self._swaps(model, incumbent, -_LEAST_GAIN * model.objective)
+            if (terms := next(iter(swaps), None)) is None:
+                break
+            better = self._model(terms)
+            if better.objective >= model.objective:
+                break
+            model = better
+        return model
+
+    def _swaps(self, model: _Model, incumbent: Incumbent, below: float) -> Iterable[Terms]:
+        """Admissible exchanges of one single column for another that change the fit by `below`."""
+        if len(model.columns) == 0:
+            return
+        # Row i of `freed` is each column's loading on what only chosen column i spans.
+        duals = model.inverse / np.sqrt(np.einsum("ij,ij->j", model.inverse, model.inverse))
+        freed = duals.T @ model.loadings
+        lost = (model.target_loadings @ duals)[:, None]
+        changes = lost**2 - (model.cross + lost * freed) ** 2 / (model.norm_sq + freed**2)
+        barred = self._choosable == 0
+        changes[barred[model.columns]] = np.inf
+        barred[model.columns] = True
+        changes[:, barred] = np.inf
+        flat = changes.ravel()
+        for _ in range(20 * incumbent.problem.n_best + 20):
+            if not flat[best := flat.argmin()] < below:
+                return
+            flat[best] = np.inf
+            row, column = divmod(int(best), changes.shape[1])
+            leaving, entering = self._term_of[model.columns[row]], self._term_of[column]
+            terms = model.terms - {int(leaving)} | {int(entering)}
+            if self._problem.rules.admits(terms, incumbent.problem.k):
+                yield terms
+
+    def _model(self, terms: Terms) -> _Model:
+        columns = self._problem.columns_of(terms)
+        rows = self._gram_rows(columns)
+        inverse = np.zeros((len(columns), len(columns)))
+        if len(columns):
+            factor, failed = lapack.dpotrf(rows[:, columns], lower=True)
+            if not failed:
+                inverse = lapack.dtrtri(factor, lower=True)[0]
+        loadings = inverse @ rows
+        target_loadings = inverse @ self._cross[columns]
+        norm_sq = np.maximum(1 + _JITTER - np.einsum("ij,ij->j", loadings, loadings), _JITTER)
+        cross = self._cross - target_loadings @ loadings
+        objective = max(1 - float(target_loadings @ target_loadings), _JITTER)
+        return _Model(terms, columns, inverse, loadings, target_loadings, norm_sq, cross, objective)
+
+    def _gram_rows(self, columns: np.ndarray) -> np.ndarray:
+        if self._gram is not None:
+            return self._gram[columns]
+        matrix = self._problem.design.matrix
+        if len(self._rows) * matrix.shape[1] > _CACHED_ENTRIES:
+            self._rows.clear()
+        wanted = columns.tolist()
+        if missing := [c for c in wanted if c not in self._rows]:
+            for column, row in zip(missing, matrix[:, missing].T @ matrix, strict=True):
+                row[column] = 1 + _JITTER
+                self._rows[column] = row
+        return np.array([self._rows[c] for c in wanted]).reshape(len(wanted), matrix.shape[1])
