@@ -1,0 +1,59 @@
+"""The names of an exported model's variables, and the way back from them to terms.
+
+A name is a letter, a position and a reminder of the label, as in `b_3_income`. The position makes
+it unique, so the label can be cut down to what every LP and MPS reader accepts.
+"""
+
+import re
+import unicodedata
+from collections.abc import Hashable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from mipbss.solvers.rules import Terms
+from mipbss.statement import Statement
+
+INTERCEPT = "intercept"
+_LABEL_LENGTH = 32
+
+
+class ModelPoint(NamedTuple):
+    """A solution of an exported model, in the caller's units."""
+
+    terms: Terms  # the numbers of the terms whose z is above 1/2
+    coef: np.ndarray  # one per encoded column, as given: a solver may leave some outside `terms`
+    intercept: float
+
+
+def coefficient_names(statement: Statement) -> list[str]:
+    """The name of each encoded column's coefficient."""
+    return [_name("b", *column) for column in enumerate(statement.encoding.columns)]
+
+
+def indicator_names(statement: Statement) -> list[str]:
+    """The name of each term's binary variable, which is 1 if the term is chosen."""
+    return [_name("z", *term) for term in enumerate(statement.terms.names)]
+
+
+def read_point(statement: Statement, values: Mapping[str, float]) -> ModelPoint:
+    """Interpret a solver's values by variable name. Those it leaves out are zero."""
+    coefficients, indicators = coefficient_names(statement), indicator_names(statement)
+    known = {*coefficients, *indicators}
+    for name in values:
+        if re.match(r"[bz]_\d", name) and name not in known:
+            raise ValueError(
+                f"The variable {name!r} is not in this problem's model. "
+                "Use the data and the options that the model was exported with."
+            )
+    return ModelPoint(
+        frozenset(term for term, name in enumerate(indicators) if values.get(name, 0.0) > 0.5),
+        np.array([values.get(name, 0.0) for name in coefficients], dtype=float),
+        float(values.get(INTERCEPT, 0.0)),
+    )
+
+
+def _name(letter: str, position: int, label: Hashable) -> str:
+    plain = unicodedata.normalize("NFKD", str(label)).encode("ascii", "ignore").decode()
+    words = "" if label == position else "_".join(re.findall("[A-Za-z0-9]+", plain))
+    return f"{letter}_{position}_{words[:_LABEL_LENGTH]}".rstrip("_")
