@@ -69,7 +69,7 @@ def as_matrix(X: Any) -> np.ndarray:
         require_memory(8 * X.shape[0] * X.shape[-1], "A dense copy of the sparse X")
         X = X.astype(np.result_type(X.dtype, np.float64), copy=False).toarray()
     elif type(X) is not np.ndarray and isinstance(X, np.ma.MaskedArray):
-        X = X.astype(np.result_type(X.dtype, np.float64)).filled(np.nan)
+        X = np.where(X.mask, np.nan, X.data)
     try:
         matrix = np.asarray(X)
     except ValueError:

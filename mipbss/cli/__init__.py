@@ -14,6 +14,8 @@ from mipbss.cli.running import command
 COMMANDS = [
     "solve",
     "path",
+    "compare",
+    "certify",
 ]
 
 

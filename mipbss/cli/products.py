@@ -57,6 +57,9 @@ def plot_saver(file: Path | None) -> Callable[[Callable[[], Any]], None]:
     _require_writable(file, _PLOT_FORMATS)
 
     def save(draw: Callable[[], Any]) -> None:
+        import matplotlib
+
+        matplotlib.use("agg")
         with atomic_path(file) as scratch:
             draw().savefig(scratch, dpi=150)
         tell(f"Wrote {file}.")

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
@@ -31,9 +30,12 @@ _DAY = "|".join(
 )
 _DATE = re.compile(rf"(?:[a-z]{{3,9}},? )?(?:{_DAY})(?:[T ,]+{_CLOCK})?|{_CLOCK}", re.IGNORECASE)
 
-# Digits as people write amounts: with signs, separators, a currency or a per cent sign.
+# Digits as people write amounts: with signs, separators, a currency, per cent or a unit. A whole
+# number with a unit, such as "36 months", is more often a level.
 _DECORATION = r"[-+\u2212\u2013(<>$€£¥%)\s]*"
-_AMOUNT = re.compile(rf"{_DECORATION}[.,]?\d[\d.,'\u2019\s]*(?:[eE][-+]?\d+)?{_DECORATION}")
+_AMOUNT = re.compile(
+    rf"{_DECORATION}[.,]?\d[\d.,'\u2019\s]*(?:[eE][-+]?\d+)?{_DECORATION}|-?\d+[.,]\d+\s\S{{1,5}}"
+)
 
 _SAMPLE = 200
 
@@ -66,11 +68,3 @@ def listing(names: Iterable[Any], limit: int = 12) -> str:
     names = list(names)
     shown = ", ".join(repr(name) for name in names[:limit])
     return f"{shown} and {len(names) - limit} more" if len(names) > limit else shown or "none"
-
-
-def unknown_column(name: str, columns: Iterable[str], role: str) -> ValueError:
-    columns = list(columns)
-    by_case = {column.casefold(): column for column in columns}
-    near = [by_case[match] for match in get_close_matches(name.casefold(), by_case)]
-    hint = f"Did you mean {listing(near)}?" if near else f"The columns are {listing(columns, 30)}."
-    return ValueError(f"{role} {name!r} is not in the table. {hint}")

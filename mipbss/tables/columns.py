@@ -32,7 +32,7 @@ def name_unnamed(sheet: Sheet) -> list[str]:
     """Drop unnamed columns that are empty or an index, and give the others a name."""
     frame = sheet.frame
     names = list(frame.columns)
-    dropped = []
+    dropped: list[int] = []
     for position, name in enumerate(names):
         if not _UNNAMED.fullmatch(name):
             continue
@@ -119,9 +119,10 @@ def describe_factors(frame: pd.DataFrame) -> list[str]:
     counts = ", ".join(f"{name} ({len(entries)} levels)" for name, entries in levels.items())
     notes = [f"Factors, each one term: {counts}."] * bool(levels)
     for name, entries in levels.items():
-        alike = entries[entries.astype(str).str.casefold().duplicated(keep=False)]
+        bare = entries.astype(str).str.normalize("NFKC").str.casefold().str.strip(".")
+        alike = entries[bare.str.replace(" ", "").duplicated(keep=False)]
         if len(alike):
-            notes.append(f"{name!r} has levels that differ only in case: {listing(alike)}.")
+            notes.append(f"{name!r} has levels that look alike, yet stay apart: {listing(alike)}.")
     return notes
 
 

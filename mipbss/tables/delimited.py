@@ -7,7 +7,6 @@ import io
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
 from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
@@ -48,15 +47,15 @@ class Text:
             yield stream.readline().removeprefix("\ufeff")
             yield from stream
 
-    def head(self) -> list[str]:
+    def head(self, skipped: int) -> list[str]:
+        """Enough lines to show the layout, with the first `skipped` left blank."""
         head: list[str] = []
-        size = 0
-        with closing(self.lines()) as lines:  # type: ignore[type-var]
-            for line in islice(lines, _HEAD_LINES):
-                head.append(line)
-                size += len(line)
-                if size > _HEAD_CHARACTERS and len(head) >= _LAYOUT_LINES:
-                    break
+        size = longest = 0
+        for number, line in enumerate(islice(self.lines(), skipped + _HEAD_LINES)):
+            head.append(line if number >= skipped else "\n")
+            size, longest = size + len(head[-1]), max(longest, len(head[-1]))
+            if size > max(_HEAD_CHARACTERS, 8 * longest):
+                break
         return head
 
 
@@ -74,11 +73,10 @@ def read_delimited(source: str | pa.Buffer, settings: Settings, *, unit: str = "
 
 
 def _read(text: Text, settings: Settings, unit: str) -> Sheet:
-    head = text.head()
+    skipped = (settings.header_line or 1) - 1
+    head = text.head(skipped)
     if any("\0" in line for line in head):
         raise UnicodeError
-    skipped = (settings.header_line or 1) - 1
-    head[:skipped] = ["\n"] * min(skipped, len(head))
     delimiter = settings.delimiter or _find_delimiter(head[: skipped + _LAYOUT_LINES])
     records = [record for record in _records(head, delimiter) if "".join(record.cells).strip()]
     if not records:
@@ -140,7 +138,7 @@ def _find_header(records: Sequence[Record], target: str | None) -> int:
     for position, record in enumerate(records):
         fullest_yet = filled[position] > max(filled[:position], default=1)
         wide = 2 * filled[position] > max(filled)
-        if fullest_yet and wide and target in map(tidy_name, record.cells):
+        if fullest_yet and wide and target in set(map(tidy_name, record.cells)):
             return position
     # One cell may be blank, above row labels.
     enough = max(max(filled) - 1, min(max(filled), 2))

@@ -17,8 +17,9 @@ import pandas as pd
 from formulaic.errors import DataMismatchWarning, FormulaicError
 from formulaic.parser.types import Factor, Term
 
+from mipbss.checks import unknown_name
 from mipbss.solvers.memory import require_memory
-from mipbss.tables.cells import listing, unknown_column
+from mipbss.tables.cells import listing
 from mipbss.tables.frames import column_of, level_codes, numeric_column, require_distinct
 from mipbss.tables.settings import tidy_name
 
@@ -37,7 +38,7 @@ class Formula:
         with _explained(self.text):
             context = {"__formulaic_variables_available__": available}
             parsed = formulaic.Formula(self.text, _context=context)
-        self.response = getattr(parsed, "lhs", None)
+        self.response: Any = getattr(parsed, "lhs", None)
         self.right = getattr(parsed, "rhs", parsed)
         sides = [self.right] if self.response is None else [self.right, self.response]
         if not all(isinstance(side, formulaic.SimpleFormula) for side in sides):
@@ -204,7 +205,7 @@ def _hides_code(node: ast.AST) -> bool:
 
 def require_inputs(formula: Formula, columns: Sequence[str]) -> None:
     for name in {*formula.inputs, *formula.response_inputs} - set(columns):
-        raise unknown_column(name, columns, "The formula's column")
+        raise unknown_name(name, columns, "the formula")
     reused = set(formula.inputs) & set(formula.response_inputs)
     if reused and len(formula.response_inputs) == 1:
         raise ValueError(f"The formula has its target {listing(reused)} on both sides.")

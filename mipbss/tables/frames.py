@@ -81,7 +81,7 @@ def encode_frame(frame: pd.DataFrame, *, drop_first: bool) -> tuple[np.ndarray, 
         dtype = np.dtype(np.float32 if dtypes == {np.dtype(np.float32)} else np.float64)
         if dtypes != {dtype}:
             require_memory(8 * frame.size, "A float64 copy of X")
-        one_each = list(zip(range(len(terms))))
+        one_each: list[tuple[int, ...]] = list(zip(range(len(terms))))
         return frame.to_numpy(dtype), FrameEncoding(terms, list(terms), one_each, True, {}, design)
 
     inputs = [values for _, values in frame.items()]

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from mipbss.checks import unknown_name
 from mipbss.tables import columns
-from mipbss.tables.cells import listing, unknown_column
+from mipbss.tables.cells import listing
 from mipbss.tables.frames import require_distinct
 from mipbss.tables.settings import Settings
 from mipbss.tables.sheet import Sheet
@@ -91,9 +92,9 @@ def open_sheet(source: Source, settings: Settings) -> Sheet:
 def _load(sheet: Sheet, settings: Settings, formula: Formula | None) -> Table:
     targets = _target_columns(sheet, settings, formula)
     special = targets + ([settings.weights] if settings.weights is not None else [])
-    for role, names in (("The weights", special[len(targets) :]), ("The factor", settings.factor)):
+    for role, names in (("--weights", special[len(targets) :]), ("--factor", settings.factor)):
         for name in set(names) - set(sheet.frame.columns):
-            raise unknown_column(name, sheet.frame.columns, f"{role} column")
+            raise unknown_name(name, list(sheet.frame), role)
     if len(set(special)) < len(special):
         raise ValueError(f"{settings.weights!r} cannot be both the target and the weights.")
 
@@ -112,7 +113,7 @@ def _load(sheet: Sheet, settings: Settings, formula: Formula | None) -> Table:
     _require_finite(sheet, y.to_frame())
     if frame.shape[1] == 0:
         raise ValueError(" ".join(["The table has no predictors to choose from.", *sheet.notes]))
-    terms = {*frame.columns, *(settings.groups or ())}
+    terms = {*frame.columns, *(settings.groups or ()), *(formula.inputs if formula else ())}
     excluded = [name for name in settings.exclude if name in terms or name not in sheet.frame]
     options = _options(replace(settings, exclude=excluded), weights)
     return Table(frame, y, options, sheet.notes, settings)
@@ -127,9 +128,12 @@ def _target_columns(sheet: Sheet, settings: Settings, formula: Formula | None) -
     if target is None:
         raise ValueError(f"Name the response with --target: {listing(sheet.frame.columns, 30)}.")
     if target not in sheet.frame:
+        alike = [name for name in sheet.frame if name.casefold() == target.casefold()]
+        if len(alike) == 1:
+            return alike
         if pd.to_numeric(sheet.frame.columns, errors="coerce").notna().all():
             raise ValueError("The table has no header. Add a first line that names the columns.")
-        raise unknown_column(target, sheet.frame.columns, "The target")
+        raise unknown_name(target, list(sheet.frame), "--target")
     return [target]
 
 
@@ -155,7 +159,7 @@ def _ends_with_summary(frame: pd.DataFrame, target: str) -> bool:
         if isinstance(entry, str) and _SUMMARY.fullmatch(entry.rstrip(":")) and len(frame) > 1:
             rest, last = frame[target].iloc[:-1], frame[target].iloc[-1]
             adds_up = np.isclose([rest.sum(), rest.mean()], last, rtol=0.01).any()
-            return adds_up and (frame[name] == entry).sum() == 1
+            return bool(adds_up) and (frame[name] == entry).sum() == 1
     return False
 
 

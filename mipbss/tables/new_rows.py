@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from mipbss.tables.cells import listing, unknown_column
+from mipbss.tables.cells import listing
 from mipbss.tables.columns import as_factor, as_numbers
 from mipbss.tables.loading import Table, open_sheet
 from mipbss.tables.sheet import Sheet
@@ -32,7 +32,7 @@ def predict_sheet(sheet: Sheet, table: Table, result: Result) -> pd.Series:
     frame = sheet.frame[[]]
     for name in _inputs(table, result):
         if name not in sheet.frame:
-            raise unknown_column(name, sheet.frame.columns, "The model's column")
+            raise ValueError(f"The model needs column {name!r}, which the new rows lack.")
         if name in levels:
             frame[name] = _known_levels(sheet, sheet.frame[name], levels[name])
         else:

@@ -5,9 +5,11 @@ from __future__ import annotations
 import codecs
 import os
 import sys
+import zipfile
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -23,7 +25,7 @@ from mipbss.tables.numbers import number_style
 from mipbss.tables.settings import Settings, tidy_name
 from mipbss.tables.sheet import Sheet, tidy_text
 
-Source = str | os.PathLike[str] | pd.DataFrame
+Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 
 _SAVE_AGAIN = {".xls", ".xlsb", ".ods", ".numbers", ".json", ".npy", ".pkl", ".rds", ".rdata"}
 
@@ -66,7 +68,7 @@ def _read_file(path: Path, settings: Settings) -> Sheet:
         return _READERS[suffix](path, settings)
     except Exception as error:
         # The libraries report a damaged file through a dozen unrelated exception types.
-        if type(error) is ValueError or isinstance(error, PermissionError):
+        if type(error) in (ValueError, PermissionError):
             raise
         raise ValueError(f"{path.name!r} is not a readable {suffix} file: {error}") from error
 
@@ -98,8 +100,8 @@ def _read_parquet(path: Path, settings: Settings) -> Sheet:
 
 def _read_npz(path: Path, settings: Settings) -> Sheet:
     """Either a matrix `X` with `y` and perhaps `columns`, or one vector for each column."""
-    with np.lib.npyio.NpzFile(path, allow_pickle=False) as arrays:
-        require_memory(2 * sum(item.file_size for item in arrays.zip.filelist), "The npz file")
+    _require_room_to_unzip(path)
+    with np.load(path, allow_pickle=False) as arrays:
         matrix = next((key for key in ("X", "x") if key in arrays and arrays[key].ndim == 2), None)
         vectors = list(arrays)
         frame = pd.DataFrame()
@@ -124,7 +126,13 @@ def _read_npz(path: Path, settings: Settings) -> Sheet:
 def _read_workbook(path: Path, settings: Settings) -> Sheet:
     from mipbss.tables.workbook import read_workbook
 
+    _require_room_to_unzip(path)
     return read_workbook(path, settings)
+
+
+def _require_room_to_unzip(path: Path) -> None:
+    with zipfile.ZipFile(path) as archive:
+        require_memory(2 * sum(item.file_size for item in archive.filelist), f"Reading {path.name}")
 
 
 _READERS: dict[str, Callable[[Path, Settings], Sheet]] = {

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import csv
 import io
+import re
 import warnings
-import zipfile
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -14,7 +14,6 @@ from typing import Any
 import openpyxl
 import pyarrow as pa
 
-from mipbss.solvers.memory import require_memory
 from mipbss.tables.cells import listing
 from mipbss.tables.delimited import read_delimited
 from mipbss.tables.settings import Settings, tidy_name
@@ -24,8 +23,6 @@ _ROWS_SEARCHED = 60
 
 
 def read_workbook(path: Path, settings: Settings) -> Sheet:
-    with zipfile.ZipFile(path) as archive:
-        require_memory(2 * sum(item.file_size for item in archive.filelist), "The workbook")
     with warnings.catch_warnings(), path.open("rb") as stream:
         warnings.filterwarnings("ignore", module="openpyxl")  # about styles, which are not used
         with closing(openpyxl.load_workbook(stream, read_only=True, data_only=True)) as book:
@@ -40,7 +37,6 @@ def read_workbook(path: Path, settings: Settings) -> Sheet:
     csv.writer(text, delimiter="\t").writerows(
         [_spelled(cell, decimal) for cell in row] + [""] * (width - len(row)) for row in rows
     )
-    # Text such as 1,234 in a sheet is read as a number only where the caller states the mark.
     settings = replace(settings, delimiter="\t", encoding="utf-8")
     sheet = read_delimited(pa.py_buffer(text.getvalue().encode()), settings, unit="row")
     return replace(sheet, notes=notes + sheet.notes)
@@ -71,7 +67,6 @@ def _top_rows(page: Any) -> Any:
 
 def _spelled(cell: object, decimal: str) -> str:
     if isinstance(cell, float):
-        # The exponent shows that the mark is a decimal one, even in 1.234.
-        spelling = repr(cell)
-        return (spelling if "e" in spelling else f"{spelling}e0").replace(".", decimal)
+        # A fourth decimal shows that 1.234 is not in the thousands.
+        return re.sub(r"(\.\d{3})$", r"\g<1>0", repr(cell)).replace(".", decimal)
     return "" if cell is None else " ".join(str(cell).splitlines())
