@@ -26,6 +26,7 @@ _HOMES = {
     "recovery_bound": "certificates",
     "certify": "certificates",
     "lasso": "lasso_fit",
+    "lasso_of_size": "lasso_fit",
     "compare": "comparison",
     "simulate": "simulation",
 }

@@ -1,0 +1,214 @@
+"""`certify`: what can be proved about one support."""
+
+import math
+import warnings
+from collections.abc import Iterable
+from inspect import signature
+from typing import Any
+
+import numpy as np
+
+from mipbss.certificates.arguments import positive
+from mipbss.certificates.bound import Deadline
+from mipbss.certificates.competitors import Competitors
+from mipbss.certificates.inputs import NO_COMPETITOR, Input
+from mipbss.certificates.optimality import separation_proves_optimal
+from mipbss.certificates.recovery import bound_recovery, obstacle
+from mipbss.certificates.report import Certificate
+from mipbss.certificates.residual import compile_searches
+from mipbss.result import Interrupted, NotProvedWarning, Result, warn_not_proved
+from mipbss.solvers.design import EPS
+from mipbss.solvers.fitting import EXACT_FIT, Fit, residual_sum_of_squares
+from mipbss.solvers.rules import Terms
+from mipbss.solving import solve
+from mipbss.statement import state_problem
+
+DEFAULT_SECONDS = 3.0
+"""Without a time limit, how long the searches after the solve may take together."""
+
+
+def certify(
+    X: Any,
+    y: Any,
+    support: Any = None,
+    *,
+    k: int | None = None,
+    sigma: float | None = None,
+    beta_min: float | None = None,
+    time_limit: float | None = None,
+    **options: Any,
+) -> Certificate:
+    """Check a support, from any source: is it optimal, by how much, and can it be trusted?
+
+    Args:
+        support: Column names or positions, or a `Result`. It competes with the admissible supports
+            of at most as many terms.
+        k: In place of `support`: find the best k terms, and certify those.
+        sigma: The noise's standard deviation. By default it is estimated from the support's fit.
+        beta_min: The least size of a true coefficient, in X's units. Estimated by default too.
+        time_limit: Seconds for the whole call. By default the solve runs to its end, and the
+            searches after it get three seconds.
+        options: Those of `solve`, but for `n_best`.
+
+    Returns:
+        A `Certificate`. Print it for each finding in words, with its assumptions.
+    """
+    deadline = Deadline(time_limit)
+    if (support is None) == (k is None):
+        raise ValueError("Give exactly one of support (to check it) and k (to find the best).")
+    if "n_best" in options:
+        raise ValueError("certify takes no n_best: it always finds the best two supports.")
+    sigma = None if sigma is None else positive(sigma, "sigma")
+    beta_min = None if beta_min is None else positive(beta_min, "beta_min")
+    stating = {name: options[name] for name in signature(state_problem).parameters & options.keys()}
+    data = Input(state_problem(X, y, k, **stating))
+    if k is None:
+        terms = _admissible_terms(data, data.proper(data.positions(support)))
+        k = len(terms)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", NotProvedWarning)
+        try:
+            result = solve(X, y, k, n_best=2, time_limit=0.8 * deadline.left, **options)
+        except Interrupted as stop:
+            result = stop.result
+    if support is None:
+        terms = data.terms(data.proper(result.support))
+    certificate = _rank(data, terms, k, result)
+    interrupted = result.status == "interrupted"
+    try:
+        if not interrupted:
+            _separate(certificate, data, terms, sigma, beta_min, _after_the_solve(deadline))
+    except KeyboardInterrupt:
+        interrupted = True
+    if interrupted:
+        certificate.interrupted, certificate.reason = True, "the search was interrupted"
+        raise Interrupted(certificate)
+    if certificate.optimal is None:
+        warn_not_proved("The search ended before it could prove or refute that this is optimal.")
+    return certificate
+
+
+def _after_the_solve(deadline: Deadline) -> Deadline:
+    if math.isfinite(deadline.left):
+        return deadline
+    compile_searches()  # so that a first run reports what later ones do
+    return Deadline(DEFAULT_SECONDS)
+
+
+def _admissible_terms(data: Input, support: list[int]) -> Terms:
+    terms, rules, spell = data.terms(support), data.problem.rules, data.statement.terms.spell
+    if rules.admits(terms, len(terms)):
+        return terms
+    if missing := rules.include - terms:
+        cause = f"it lacks {spell(missing)}, which include forces"
+    elif barred := rules.exclude & terms:
+        cause = f"it has {spell(barred)}, which exclude bars"
+    elif needed := rules.closure(terms) - terms:
+        cause = f"it lacks {spell(needed)}, which requires asks for"
+    elif clashes := [both for family in rules.at_most_one if len(both := family & terms) > 1]:
+        cause = f"at_most_one allows only one of {spell(clashes[0])}"
+    else:
+        cause = "it is not one of the candidates"
+    raise ValueError(f"The support breaks the rules: {cause}.")
+
+
+def _rank(data: Input, terms: Terms, k: int, result: Result) -> Certificate:
+    """Set the support against the best two."""
+    design, fitted = data.design, data.problem.fit(terms)
+    support = sorted(data.problem.columns_of(terms).tolist())
+    objective = fitted.objective * design.null_objective
+    rival = next((other for other in result.alternatives if other.support != support), None)
+    gap = data.problem.gap * objective
+    fits = [fitted] if rival is None else [fitted, data.problem.fit(data.touched(rival.support))]
+    rounding = _rounding(fits) * design.null_objective
+    lead = math.inf if rival is None else rival.objective - objective
+    if abs(lead) <= rounding:
+        lead = 0.0
+    optimal = None
+    if lead < -gap:
+        optimal = False
+    elif result.status == "optimal" or result.lower_bound >= objective - gap - rounding:
+        optimal = True
+    return Certificate(
+        support=support,
+        names=data.names(support),
+        k=k,
+        rss=residual_sum_of_squares(design, fitted) * design.null_objective,
+        objective=objective,
+        optimal=optimal,
+        margin=lead if result.status == "optimal" else None,
+        runner_up=rival,
+        best=result,
+        ridge=design.ridge,
+        centred=design.fit_intercept,
+        rules_relaxed=data.problem.rules.link_terms and data.problem.rules.candidates is None,
+    )
+
+
+def _rounding(fits: Iterable[Fit]) -> float:
+    """How far apart QR may put the objectives of two fits that tie, on the unit scale."""
+    errors = [(4 * EPS * (1 + np.abs(fit.coef).sum()), fit.objective) for fit in fits]
+    return EXACT_FIT + float(sum(2 * error * math.sqrt(objective) for error, objective in errors))
+
+
+def _separate(
+    certificate: Certificate,
+    data: Input,
+    terms: Terms,
+    sigma: float | None,
+    beta_min: float | None,
+    deadline: Deadline,
+) -> None:
+    """Fill in the findings that rest on separability."""
+    competitors = data.competitors_of(terms, certificate.k)
+    if competitors is None:
+        certificate.reason = NO_COMPETITOR
+        return
+    certificate.separability = competitors.separability(deadline.share(0.7))
+    certificate.closest = data.names(certificate.separability.witness)
+    if certificate.ridge:
+        certificate.reason = "there is a ridge, and the result is for plain least squares"
+    elif len(terms) < certificate.k and data.problem.rules.candidates is None:
+        certificate.reason = f"the support has fewer than k = {certificate.k} terms"
+    else:
+        certificate.reason = obstacle(competitors)
+    if certificate.reason:
+        return
+    proved: bool | None = False
+    if certificate.optimal is not False:
+        proved = separation_proves_optimal(competitors, data.design, deadline.share(0.5))
+    certificate.proved_by_separability = proved
+    certificate.optimal = proved or certificate.optimal
+    _estimate(certificate, data, competitors, terms, sigma, beta_min)
+    if certificate.sigma is not None and certificate.beta_min is not None:
+        certificate.recovery = bound_recovery(
+            competitors,
+            certificate.separability,
+            data.n_rows,
+            certificate.beta_min,
+            certificate.sigma,
+            deadline,
+        )
+
+
+def _estimate(
+    certificate: Certificate,
+    data: Input,
+    competitors: Competitors,
+    terms: Terms,
+    sigma: float | None,
+    beta_min: float | None,
+) -> None:
+    """Take sigma and beta_min from the support's own fit, where the caller gave none."""
+    design, fitted = data.design, data.problem.fit(terms)
+    freedom = design.n_rows - fitted.rank - design.fit_intercept
+    if sigma is None:
+        certificate.estimated += ("sigma",)
+        sigma = math.sqrt(certificate.rss / freedom) if freedom > 0 else None
+    if beta_min is None:
+        certificate.estimated += ("beta_min",)
+        coef = design.coefficients(fitted.columns, fitted.coef)[0]
+        # In an exact fit, a coefficient that is only rounding must not be set against sigma = 0.
+        coef[fitted.columns[np.abs(fitted.coef) <= math.sqrt(EXACT_FIT)]] = 0.0
+        beta_min = float(np.abs(coef[competitors.movable]).min())
+    certificate.sigma, certificate.beta_min = sigma, beta_min

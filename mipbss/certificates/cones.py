@@ -1,0 +1,230 @@
+"""The restricted eigenvalue, by branch and bound over cones of directions for beta_S.
+
+Write beta as b on S and z outside it, with |z|_1 <= |b|_1. Inside one orthant |b|_1 is linear,
+so the feasible vectors with b in the cone of rays v_i are the conic hull of the generators
+(v_i, +-|v_i|_1 e_j). Least squares over that hull is a non-negative least-squares problem.
+"""
+
+import heapq
+import itertools
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import nnls
+
+from mipbss.certificates.bound import Deadline
+from mipbss.certificates.columns import BOUND_MARGIN, normalised, pivoted_qr, project_out
+from mipbss.solvers.design import column_norms
+
+_ROUNDING = 1e-15
+_MOST_ORTHANT_COLUMNS = 18
+_MOST_CONES = 500_000
+_NEW_GENERATORS = 12
+
+
+class _Point(NamedTuple):
+    """The best point of a cone under one linear normalisation."""
+
+    b: np.ndarray
+    z: np.ndarray
+    active: np.ndarray  # its signed outside columns, which start the next solve
+    floor: float  # a lower bound on the ratio over the whole cone, if the rays are unit vectors
+
+
+class ConeSearch:
+    """Bounds on min |A b + B z|^2 / |b|^2, or with `full` over |b|^2 + |z|^2 (upper end only)."""
+
+    def __init__(self, inside: np.ndarray, outside: np.ndarray, zero: float, full: bool) -> None:
+        self._A, self._B, self._zero, self._full = inside, outside, zero, full
+        self._signed = np.vstack([outside.T, -outside.T])
+        self._inside_norms, self._outside_norms = column_norms(inside), column_norms(outside)
+        self.best = math.inf
+        self.b, self.z = np.empty(0), np.empty(0)
+
+    def offer(self, b: np.ndarray, z: np.ndarray) -> float:
+        """Keep this point, drawn into the cone, if it is the best so far. Return its ratio."""
+        budget, spent = np.abs(b).sum(), np.abs(z).sum()
+        if budget == 0:
+            return math.inf
+        if spent > budget * (1 - 4 * _ROUNDING):
+            z = z * (budget / spent * (1 - 4 * _ROUNDING))
+        fit = np.linalg.norm(self._A @ b + self._B @ z)
+        length = math.sqrt(b @ b + self._full * (z @ z))
+        size = self._inside_norms @ np.abs(b) + self._outside_norms @ np.abs(z)
+        ratio = 0.0 if fit <= self._zero * size else float(fit / length) ** 2
+        if ratio < self.best:
+            self.best, self.b, self.z = ratio, b / length, z / length
+        return ratio
+
+    def spectral_floor(self, deadline: Deadline) -> float:
+        """A lower bound on gamma_S that needs no search. It also offers its minimisers."""
+        A, B, s = self._A, self._B, self._A.shape[1]
+        self.offer(weakest(A)[1], np.zeros(B.shape[1]))
+        # Without the l1 limit on z, the ratio is that of a Schur complement.
+        span = pivoted_qr(normalised(B), BOUND_MARGIN * self._zero).basis
+        least, b = weakest(project_out(span, A))
+        floor = max(least - _ROUNDING * np.linalg.norm(A), 0.0) ** 2
+        if deadline.passed:
+            return floor
+        left, singular, right = np.linalg.svd(B, full_matrices=False)
+        if singular[0] == 0:
+            return floor
+        inner, ridges = left.T @ A, np.geomspace(1e-14, 10, 31) * singular[0] ** 2
+        self.offer(b, -right.T @ (singular / (singular**2 + ridges[0]) * (inner @ b)))
+        for ridge in ridges:
+            # |u|^2 >= 2 t u'Wb - t^2 |Wb|^2 for any W and t, and |z|_1 <= sqrt(s) |b|.
+            W = A - left @ (inner * (singular**2 / (singular**2 + ridge))[:, None])
+            leak = 2 * math.sqrt(s) * column_norms(W.T @ B).max()
+            cross, square = W.T @ A + A.T @ W, W.T @ W
+            t = np.geomspace(0.05, 20, 25)
+            forms = t[:, None, None] * cross - (t * t)[:, None, None] * square
+            rounding = 100 * s * _ROUNDING * (t + t * t) * np.sum(A * A)
+            floor = max(floor, float((np.linalg.eigvalsh(forms)[:, 0] - t * leak - rounding).max()))
+        return floor
+
+    def descend(self, b: np.ndarray, z: np.ndarray, deadline: Deadline, steps: int = 30) -> None:
+        """A local search for the upper end. No step raises the ratio."""
+        ratio, active = self.offer(b, z), np.empty(0, int)
+        for _ in range(steps):
+            if self.best == 0 or deadline.passed:
+                return
+            signs = np.where(b < 0, -1.0, 1.0)
+            point = self._solve(np.diag(signs), b, z * self._full, active)
+            b, z, active = point.b, point.z, point.active
+            if not b.any():
+                return
+            self.offer(b, z)
+            # Keep z's direction, and let b leave its orthant: |signs'b| <= |b|_1 still.
+            spread = np.outer(z, signs) / (signs @ b)
+            metric = np.linalg.cholesky(np.eye(len(b)) + self._full * spread.T @ spread)
+            unwhiten = np.linalg.inv(metric).T
+            b = unwhiten @ weakest((self._A + self._B @ spread) @ unwhiten)[1]
+            z = spread @ b
+            before, ratio = ratio, self.offer(b, z)
+            if ratio > before * (1 - 1e-10):
+                return
+
+    def explore(self, deadline: Deadline, starts: int) -> None:
+        """Descend from the best point so far, from each axis, and from seeded random points."""
+        s, q = self._A.shape[1], self._B.shape[1]
+        random = np.random.default_rng(0)
+        self.descend(self.b, self.z, deadline)
+        for b in [*np.eye(s), *random.standard_normal((starts, s))]:
+            self.descend(b, random.standard_normal(q) * self._full, deadline, steps=8)
+        self.descend(self.b, self.z, deadline, steps=200)
+
+    def prove(self, floor: float, gap: float, deadline: Deadline) -> float:
+        """Split the cone with the least bound until it is within `gap` of the best point."""
+        s = self._A.shape[1]
+        if s > _MOST_ORTHANT_COLUMNS:
+            return floor
+        tickets = itertools.count()
+        cones: list[tuple[float, int, np.ndarray, np.ndarray]] = []
+        closed = math.inf
+
+        def visit(rays: np.ndarray, inherited: float, active: np.ndarray) -> None:
+            nonlocal closed
+            before, goal = self.best, self.best * (1 - gap)
+            point = self._solve(rays, None, None, active, goal)
+            if self.offer(point.b, point.z) < before * (1 - gap):
+                self.descend(point.b, point.z, deadline)
+            bound = max(point.floor, inherited)
+            if bound >= goal or s == 1:
+                closed = min(closed, bound)
+            else:
+                heapq.heappush(cones, (bound, next(tickets), rays, point.active))
+
+        for signs in _orthants(s):
+            if deadline.passed or floor >= self.best * (1 - gap):
+                return floor
+            visit(np.diag(signs), floor, np.empty(0, int))
+        while 0 < len(cones) < _MOST_CONES and cones[0][0] < self.best * (1 - gap):
+            bound, _, rays, active = cones[0]
+            halves = _bisect(rays)
+            if deadline.passed or not halves:
+                break
+            heapq.heappop(cones)
+            for half in halves:
+                visit(half, bound, active)
+        return min(closed, cones[0][0]) if cones else closed
+
+    def _solve(
+        self,
+        rays: np.ndarray,
+        anchor_b: np.ndarray | None,
+        anchor_z: np.ndarray | None,
+        active: np.ndarray,
+        goal: float = math.inf,
+    ) -> _Point:
+        """Minimise the fit over the cone of the rows of `rays`, adding generators as needed.
+
+        The scale is fixed by anchor'beta, or without one by the sum of the rays' weights.
+        """
+        s, q = len(rays), self._B.shape[1]
+        budgets, images = np.abs(rays).sum(axis=1), rays @ self._A.T
+        ray_heights = np.ones(s) if anchor_b is None else rays @ anchor_b
+        lifts = np.zeros(2 * q) if anchor_z is None else np.concatenate([anchor_z, -anchor_z])
+        scale = math.sqrt(self.best)
+        target = np.append(np.zeros(len(self._A)), scale)
+        rounding = 8 * _ROUNDING * (np.abs(rays) @ self._inside_norms)
+        floor, ray_parts = 0.0, np.column_stack([images, scale * ray_heights])
+        for _ in range(100 + q):
+            # The first generator of each ray has z = 0.
+            parts = np.zeros((len(active) + 1, len(target)))
+            parts[1:, :-1], parts[1:, -1] = self._signed[active], scale * lifts[active]
+            generators = (ray_parts[:, None] + budgets[:, None, None] * parts).reshape(
+                -1, len(target)
+            )
+            weights = nnls(generators.T, target, maxiter=30 * len(generators))[0]
+            error = weights @ generators - target
+            weights = weights.reshape(s, -1)
+            amounts, fit = budgets @ weights[:, 1:], error[:-1]
+            correlations, length = self._signed @ fit, np.linalg.norm(fit)
+            if length > 0:
+                # For a unit w, |Ab + Bz| >= w'Ab - |b|_1 max|B'w|. That is linear in the cone,
+                # where the rays' weights sum to at least |b|.
+                leak = (correlations / length + _ROUNDING * np.tile(self._outside_norms, 2)).max()
+                reach = (images @ fit / length - budgets * leak - rounding).min()
+                floor = max(floor, max(reach, 0.0) ** 2)
+            slopes = (ray_parts @ error / budgets).min() + correlations + scale * error[-1] * lifts
+            slopes[active] = 0.0
+            entering = np.flatnonzero(slopes < -1e-13 * scale * length)
+            if floor >= goal or not entering.size:
+                break
+            entering = entering[np.argsort(slopes[entering])[:_NEW_GENERATORS]]
+            active, amounts = (
+                np.append(active[amounts > 0], entering),
+                np.append(amounts[amounts > 0], np.zeros(len(entering))),
+            )
+        signed = np.zeros(2 * q)
+        signed[active] = amounts
+        return _Point(
+            weights.sum(axis=1) @ rays, signed[:q] - signed[q:], active[amounts > 0], floor
+        )
+
+
+def weakest(matrix: np.ndarray) -> tuple[float, np.ndarray]:
+    """The least of |Mv| over unit v, and that v."""
+    rows, width = matrix.shape
+    _, singular, right = np.linalg.svd(matrix, full_matrices=rows < width)
+    return float(singular[-1]) if rows >= width else 0.0, right[-1]
+
+
+def _orthants(s: int) -> Iterator[np.ndarray]:
+    """Half of the sign patterns, since beta and -beta have one ratio."""
+    return (np.array((1.0, *signs)) for signs in itertools.product((1.0, -1.0), repeat=s - 1))
+
+
+def _bisect(rays: np.ndarray) -> list[np.ndarray]:
+    """The halves of a cone, split across its widest angle; none if rounding hides that angle."""
+    cosines = rays @ rays.T
+    ends = divmod(int(cosines.argmin()), len(rays))
+    if cosines[ends] > 1 - 1e-14:
+        return []
+    middle = rays[ends[0]] + rays[ends[1]]
+    halves = [rays.copy(), rays.copy()]
+    for half, end in zip(halves, ends, strict=True):
+        half[end] = middle / np.linalg.norm(middle)
+    return halves

@@ -1,0 +1,193 @@
+"""From the caller's design, support and class of competitors to checked columns and terms."""
+
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import replace
+from functools import cached_property
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from mipbss import checks
+from mipbss.certificates.columns import Columns
+from mipbss.certificates.competitors import Competitors, Exchanges, Listed
+from mipbss.encoding import as_matrix, is_frame
+from mipbss.result import Result
+from mipbss.solvers.design import EPS
+from mipbss.solvers.fitting import fit
+from mipbss.solvers.rules import Terms
+from mipbss.statement import Statement, state_problem
+
+NO_COMPETITOR = "no other admissible support leaves out any part of this one"
+
+
+class Input:
+    """A checked problem, and the reading of supports against it."""
+
+    def __init__(self, statement: Statement) -> None:
+        self.statement, self.problem = statement, statement.problem
+        self.design = statement.problem.design
+        self.n_rows = self.design.n_rows
+
+    @classmethod
+    def of(cls, X: Any, y: Any = None, **rules: Any) -> "Input":
+        """X as given: not centred, and without weights."""
+        if y is None:
+            X = X if is_frame(X) else as_matrix(X)
+            y = np.zeros(len(X))
+        return cls(state_problem(X, y, None, fit_intercept=False, **rules))
+
+    @classmethod
+    def of_covariance(cls, cov: Any, **rules: Any) -> "Input":
+        """A design whose X'X / n is this matrix."""
+        root = _square_root(cov) * np.sqrt(len(cov))
+        data = cls.of(type(cov)(root, columns=cov.columns) if is_frame(cov) else root, **rules)
+        # A covariance matrix holds its square root to half the digits only.
+        tolerances = np.full(len(root), np.sqrt(8 * len(root) * EPS))
+        data.columns = replace(data.columns, tolerances=tolerances)
+        return data
+
+    @cached_property
+    def columns(self) -> Columns:
+        return Columns.of(self.design)
+
+    def positions(self, support: Any, where: str = "support") -> list[int]:
+        """The sorted positions, among the encoded columns, of a list of names or positions."""
+        if isinstance(support, Result):
+            support = support.names
+        if support is None or isinstance(support, Mapping):
+            raise ValueError(f"The {where} must be a list of column names or positions.")
+        names = [support] if isinstance(support, str) or not np.iterable(support) else support
+        found: set[int] = set()
+        for name in names:
+            columns = self._columns_named(name, f"the {where}")
+            if found.intersection(columns):
+                name = name.item() if isinstance(name, np.generic) else name
+                raise ValueError(f"The {where} repeats {name!r}. List each column once.")
+            found.update(columns)
+        if not found:
+            raise ValueError(f"The {where} is empty. Name at least one column.")
+        return sorted(found)
+
+    def proper(self, support: list[int]) -> list[int]:
+        """The same columns, if they are some of X's but not all."""
+        if not support:
+            raise ValueError("The support is empty. Name at least one column.")
+        if len(support) == len(self.design.scales):
+            raise ValueError(
+                "The support is complete: it holds every column, so there is nothing to compare "
+                "it with. Leave at least one column out."
+            )
+        return support
+
+    def terms(self, support: list[int]) -> Terms:
+        """The terms that these columns make up."""
+        terms = self.touched(support)
+        for term in sorted(terms):
+            if missing := set(self.problem.terms[term]).difference(support):
+                raise ValueError(
+                    f"The support has only part of the term {self.statement.terms.names[term]!r}: "
+                    f"it lacks column {self.statement.encoding.columns[min(missing)]!r}."
+                )
+        return terms
+
+    def touched(self, columns: Iterable[int]) -> Terms:
+        """The terms that hold any of these columns."""
+        return frozenset(self._term_of[column] for column in columns)
+
+    def names(self, columns: Iterable[int]) -> list[Hashable]:
+        return [self.statement.terms.names[term] for term in sorted(self.touched(columns))]
+
+    def competitors(self, support: Any) -> Competitors:
+        found = self.competitors_of(
+            self.terms(self.proper(self.positions(support))), self.problem.k
+        )
+        if found is None:
+            raise ValueError(f"The support has no competitor: {NO_COMPETITOR}.")
+        return found
+
+    def competitors_of(self, terms: Terms, k: int) -> Competitors | None:
+        """The listed candidates of at most k terms, or else all that trade terms one for one.
+
+        Trades keep `include` and `exclude`, but not the rules that link terms.
+        """
+        problem, rules = self.problem, self.problem.rules
+        if rules.candidates is not None:
+            others = [c for c in rules.candidates if c != terms and rules.admits(c, k)]
+            if all(terms <= other for other in others):
+                return None
+            listed = (problem.columns_of(other).tolist() for other in others)
+            return Listed(self.columns, problem.columns_of(terms).tolist(), listed)
+        inside = tuple(problem.terms[term] for term in problem.free_terms if term in terms)
+        outside = tuple(problem.terms[term] for term in problem.free_terms if term not in terms)
+        fixed = problem.columns_of(rules.include).tolist()
+        return Exchanges(self.columns, inside, outside, fixed) if inside and outside else None
+
+    def coefficients(self, beta: Any, name: str = "beta") -> np.ndarray:
+        """One finite number for each encoded column, not all of them 0."""
+        width = len(self.design.scales)
+        if np.shape(beta) != (width,):
+            raise ValueError(
+                f"{name} must have one number for each of the {width} columns, but its shape is "
+                f"{np.shape(beta)}."
+            )
+        coefficients = checks.finite_vector(beta, name, width).copy()
+        if not coefficients.any():
+            raise ValueError(f"{name} is all zeros, so its support is empty.")
+        return coefficients
+
+    def rss(self, columns: list[int]) -> float:
+        return fit(self.design, columns).objective * self.design.null_objective
+
+    @cached_property
+    def _term_of(self) -> dict[int, int]:
+        return {c: term for term, columns in enumerate(self.problem.terms) for c in columns}
+
+    @cached_property
+    def _named(self) -> dict[Hashable, tuple[int, ...]]:
+        encoding = self.statement.encoding
+        return {
+            **{name: (position,) for position, name in enumerate(encoding.columns)},
+            **dict(zip(encoding.terms, encoding.term_columns, strict=True)),
+            **dict(zip(self.statement.terms.names, self.problem.terms, strict=True)),
+        }
+
+    def _columns_named(self, name: Any, where: str) -> tuple[int, ...]:
+        if isinstance(name, bool | np.bool_):
+            raise ValueError(f"Give {where} as column names or positions, not a mask of booleans.")
+        if isinstance(name, Hashable) and name in self._named:
+            return self._named[name]
+        width = len(self.design.scales)
+        labels = self.statement.encoding.terms
+        # A number is a position, as in Result.support, only where no label is a number.
+        if isinstance(name, Integral) and not any(isinstance(t, Integral) for t in labels):
+            if not 0 <= int(name) < width:
+                raise ValueError(f"Position {name} in {where} is out of range: 0 to {width - 1}.")
+            return (int(name),)
+        name = name.item() if isinstance(name, np.generic) else name
+        raise checks.unknown_name(name, list(self._named), where)
+
+
+def _square_root(cov: Any) -> np.ndarray:
+    """A square matrix Z with Z'Z = cov."""
+    matrix = as_matrix(cov).astype(float)
+    if matrix.shape[0] != matrix.shape[1] or matrix.size == 0:
+        raise ValueError(f"cov must be a square matrix, but its shape is {matrix.shape}.")
+    checks.finite_matrix(matrix, range(len(matrix)))
+    spreads = np.sqrt(np.abs(matrix.diagonal()))
+    units = np.where(spreads > 0, spreads, 1.0)
+    correlation = matrix / units / units[:, None]
+    asymmetry = np.abs(correlation - correlation.T)
+    if asymmetry.max() > 1e-8:
+        i, j = divmod(int(asymmetry.argmax()), len(matrix))
+        raise ValueError(
+            f"cov must be symmetric, but its entries ({i}, {j}) and ({j}, {i}) differ."
+        )
+    values, vectors = np.linalg.eigh((correlation + correlation.T) / 2)
+    if values[0] < -1e-10 * len(matrix):
+        raise ValueError(
+            "cov is not positive semidefinite, so it is no covariance matrix: scaled to a unit "
+            f"diagonal, it has the eigenvalue {values[0]:.3g}."
+        )
+    values[values < 4 * EPS * values[-1]] = 0.0
+    return np.sqrt(values)[:, None] * vectors.T * spreads

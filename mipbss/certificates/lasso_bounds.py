@@ -1,0 +1,116 @@
+"""The inequalities of "Lasso and Partially-Rotated Designs", with explicit constants.
+
+D is the largest column norm over sqrt(n), which that paper takes to be 1.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from mipbss.certificates.arguments import positive
+from mipbss.certificates.bound import DEFAULT_TIME_LIMIT, Bound, Deadline
+from mipbss.certificates.inputs import Input
+from mipbss.certificates.lasso_conditions import DEFAULT_GAP, cone_eigenvalue, largest_cosine
+from mipbss.checks import non_negative, whole_number
+
+
+@dataclass(frozen=True)
+class LassoErrorBounds:
+    """These hold together with probability 1 - delta, for Gaussian noise and the constrained Lasso
+    at the radius |beta|_1 of the true beta. They are infinite when gamma may be 0."""
+
+    prediction: float
+    """Equation 3: |X (estimate - beta)|^2 / n."""
+    l1: float
+    """Equation 5: |estimate - beta|_1."""
+    squared_l2_on_support: float
+    """Equation 6: |estimate_S - beta_S|^2."""
+    gamma: Bound
+    """The restricted eigenvalue. The bounds use its lower end."""
+
+
+def lasso_error_bounds(
+    X: Any,
+    support: Any,
+    *,
+    sigma: float,
+    delta: float = 0.05,
+    time_limit: float | None = DEFAULT_TIME_LIMIT,
+) -> LassoErrorBounds:
+    """Bound the constrained Lasso's errors, if the true beta has this support."""
+    deadline = Deadline(time_limit)
+    sigma, delta = positive(sigma, "sigma"), positive(delta, "delta", below=1)
+    data = Input.of(X)
+    inside, norms = data.proper(data.positions(support)), data.columns.norms
+    gamma = cone_eigenvalue(data.columns, inside, 0.01, deadline)
+    if gamma.lower == 0:
+        return LassoErrorBounds(math.inf, math.inf, math.inf, gamma)
+    # The error e lies in the cone, so |e|_1 <= 2 sqrt(k) |e_S| <= 2 sqrt(k / (gamma n)) |Xe|. The
+    # Lasso fits no worse than beta, so |Xe|^2 <= 2 max|X'w| |e|_1. And with probability 1 - delta,
+    # max|X'w| <= sigma D sqrt(2 n ln(2d / delta)).
+    k, noise = len(inside), (sigma * float(norms.max())) ** 2 * math.log(2 * len(norms) / delta)
+    prediction = 32 * k * noise / (gamma.lower * data.n_rows)
+    on_support = prediction / gamma.lower
+    return LassoErrorBounds(prediction, 2 * math.sqrt(k * on_support), on_support, gamma)
+
+
+def eigenvalue_from_rno(
+    X: Any,
+    support: Any,
+    s: int,
+    *,
+    subset: Any = None,
+    time_limit: float | None = DEFAULT_TIME_LIMIT,
+) -> float:
+    """Proposition 1.10: a lower bound on gamma_{S'}(X), from (s, S, epsilon)-RNO and X_S alone.
+
+    S' is `subset`, by default all of S, and has k columns. The bound is
+    sqrt(gamma(X)) >= sqrt((1 - epsilon^2) gamma(X_S)) - C D sqrt(k / s), where C is 1 if s >= |S|
+    and 4 otherwise. 0 says nothing.
+    """
+    deadline, s = Deadline(time_limit), whole_number(s, "s", 1)
+    data = Input.of(X)
+    inside = data.proper(data.positions(support))
+    part = inside if subset is None else data.positions(subset, "subset")
+    if not set(part) <= set(inside):
+        raise ValueError("subset must lie within the support.")
+    epsilon = largest_cosine(data.columns, inside, s, deadline.share(0.5)).upper
+    places = [inside.index(column) for column in part]
+    gamma = cone_eigenvalue(data.columns.take(inside), places, DEFAULT_GAP, deadline).lower
+    # Making a vector v s-sparse moves Xv by at most D sqrt(n / s) |v|_1. Outside S that is done
+    # once, with |v|_1 <= sqrt(k). If S is too wide to be s-sparse it is done there and undone
+    # again, and the whole vector has |v|_1 <= 2 sqrt(k).
+    constant = 1 if s >= len(inside) else 4
+    loss = constant * float(data.columns.norms.max()) * math.sqrt(len(part) / s)
+    return max(math.sqrt((1 - epsilon**2) * gamma) - loss, 0.0) ** 2
+
+
+def rno_from_rip(delta: float) -> float:
+    """Proposition C.2: (2s, delta)-RIP gives (s, S, epsilon)-RNO for every S, with this epsilon."""
+    delta = non_negative(delta, "delta")
+    return min(4 * delta / (1 - delta) ** 2, 1.0) if delta < 1 else 1.0
+
+
+def sparsify(X: Any, beta: Any, s: int) -> np.ndarray:
+    """Lemma 2.2: an s-sparse vector b with |X beta - X b| <= max|X_j| |beta|_1 / sqrt(s).
+
+    That is half of the lemma's bound. The lemma averages s columns drawn at random; each greedy
+    choice here does at least as well as a random one does on average.
+    """
+    data = Input.of(X)
+    coefficients, s = data.coefficients(beta), whole_number(s, "s", 1)
+    support = np.flatnonzero(coefficients)
+    if len(support) <= s:
+        return coefficients
+    amounts = np.sign(coefficients[support]) * np.abs(coefficients).sum()
+    matrix = data.columns.take(support.tolist()).matrix
+    offsets = matrix * amounts - (matrix @ coefficients[support])[:, None]
+    squares, drift = np.sum(offsets**2, axis=0), np.zeros(len(matrix))
+    sparse = np.zeros(len(coefficients))
+    for _ in range(s):
+        place = (squares + 2 * drift @ offsets).argmin()
+        drift += offsets[:, place]
+        sparse[support[place]] += amounts[place] / s
+    return sparse

@@ -1,0 +1,188 @@
+"""What is left of some columns once others are projected out, and which few others leave least."""
+
+import math
+from collections.abc import Callable, Generator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import lapack
+
+from mipbss.certificates.blocks import block_search_bytes, find_indefinite_block
+from mipbss.certificates.bound import Proof
+from mipbss.certificates.columns import (
+    BOUND_MARGIN,
+    Columns,
+    normalised,
+    pivoted_qr,
+    project_out,
+)
+from mipbss.certificates.superset import FINISHED, FOUND, ROUNDING, SupersetSearch
+from mipbss.solvers.design import column_norms
+
+_MOST_BLOCK_BYTES = 1 << 30
+
+
+class Residual(NamedTuple):
+    """A quadratic form, diagonalised: its eigenvalues are 1 / weights, along orthonormal
+    `targets`. With P a further projection, it is at least t exactly where T'P T >= t diag(weights).
+    Working from the inverse keeps the least eigenvalue accurate in any units."""
+
+    removed: np.ndarray  # (rows, r) an orthonormal basis of what has been projected out
+    targets: np.ndarray  # (rows, a)
+    loadings: np.ndarray  # (a, a) each target as a combination of the original columns
+    weights: np.ndarray  # (a,) falling
+
+    @property
+    def least(self) -> float:
+        return float(1.0 / self.weights[0])
+
+
+def residual_of(
+    columns: Columns,
+    measured: Sequence[int],
+    removed: Sequence[int],
+    *,
+    angles: bool = False,
+    margin: float = 1.0,
+) -> Residual | None:
+    """The form Z_A' P Z_A, or with `angles` the same of an orthonormal basis of Z_A.
+
+    A is `measured`, and P projects out `removed`. None if the form is singular.
+    """
+    basis = columns.span(removed, margin)
+    vectors = columns.span(measured, margin) if angles else columns.unit[:, list(measured)]
+    width = vectors.shape[1]
+    if width == 0:  # columns of zeros are at a right angle to everything
+        return Residual(basis, np.zeros((len(basis), 0)), np.zeros((0, 0)), np.ones(1))
+    rest = project_out(basis, project_out(basis, vectors))
+    factors = pivoted_qr(rest, columns.tolerance([*measured, *removed]))
+    if len(factors.triangle) < width:
+        return None
+    inverse = np.empty((width, width))
+    inverse[factors.order] = lapack.dtrtri(factors.triangle)[0]
+    if not angles:
+        inverse /= columns.norms[list(measured), None]
+    _, singular, right = np.linalg.svd(inverse)
+    return Residual(basis, factors.basis @ right.T, inverse @ right.T, singular**2)
+
+
+def promise(residual: Residual, candidates: np.ndarray, zero: float) -> np.ndarray:
+    """For each candidate column, an estimate of 1 / least once it too is projected out."""
+    if residual.targets.size == 0:
+        return np.zeros(candidates.shape[1])
+    weights = residual.weights / residual.weights[0]
+    cosines = (
+        residual.targets.T @ normalised(project_out(residual.removed, candidates), zero)
+    ) ** 2
+    gains = weights[:, None] * cosines
+    total = gains.sum(axis=0)
+    sines = np.maximum(1 - cosines.sum(axis=0), ROUNDING)
+    # Two Rayleigh quotients of diag(weights) + g g': on the first axis, and on g itself.
+    along_gain = weights @ gains / np.maximum(total, np.finfo(float).tiny) + total / sines
+    return np.maximum(1 + gains[0] / sines, along_gain)
+
+
+def choose_removed(
+    residual: Residual,
+    candidates: np.ndarray,
+    size: int,
+    zero: float,
+    threshold: Callable[[], float],
+    offer: Callable[[Sequence[int], bool], bool],
+) -> Proof:
+    """Offer every set of `size` candidate columns that may leave less than `threshold()`.
+
+    `offer(set, polish)` says whether the set lowered the threshold. Two searches race, since
+    either can be far quicker than the other.
+    """
+    if residual.targets.size == 0:
+        return
+    zero *= BOUND_MARGIN
+    rest = normalised(project_out(residual.removed, candidates), zero)
+    order = np.argsort(promise(residual, rest, zero))
+    search = SupersetSearch(rest[:, order], residual.targets, size, zero)
+    rival = _search_blocks(residual, rest, size, zero, threshold, offer)
+    rival_runs = size > 1 and block_search_bytes(len(order), size) <= _MOST_BLOCK_BYTES
+    while (state := search.advance(threshold() * residual.weights)) != FINISHED:
+        if state == FOUND:
+            offer(order[search.chosen].tolist(), False)
+        elif rival_runs:
+            try:
+                next(rival)
+            except StopIteration as end:
+                if end.value:
+                    return
+                rival_runs = False
+        yield
+
+
+def choose_measured(
+    residual: Residual,
+    size: int,
+    threshold: Callable[[], float],
+    offer: Callable[[Sequence[int], bool], bool],
+) -> Proof:
+    """Offer every set of `size` measured columns whose Schur complement may be below the threshold.
+
+    Its least eigenvalue is 1 / (the largest of a block of the inverse form, H). Take the targets
+    [sqrt(H); sqrt(1 - H)], with H scaled to norm 1: projecting out the block's axes then leaves
+    1 minus that largest eigenvalue, so the search over removed columns serves here too.
+    """
+    width, top = len(residual.weights), residual.weights[0]
+    rest = np.diag(np.sqrt(np.maximum(1 - residual.weights / top, 0)))
+    targets = np.vstack([residual.loadings / math.sqrt(top), rest])
+    order = np.argsort(column_norms(residual.loadings.T))
+    search = SupersetSearch(np.eye(2 * width, width)[:, order], targets, size, ROUNDING)
+    while (level := threshold()) > residual.least:
+        state = search.advance(np.full(width, 1 - residual.least / level))
+        if state == FINISHED:
+            return
+        if state == FOUND:
+            offer(order[search.chosen].tolist(), False)
+        yield
+
+
+def compile_searches() -> None:
+    """Load both kernels, or compile them, by running each on a trivial problem."""
+    SupersetSearch(np.eye(2), np.eye(2, 1), 1, ROUNDING).advance(np.zeros(1))
+    list(find_indefinite_block(np.eye(2), 2))
+
+
+def _search_blocks(
+    residual: Residual,
+    rest: np.ndarray,
+    size: int,
+    zero: float,
+    threshold: Callable[[], float],
+    offer: Callable[[Sequence[int], bool], bool],
+) -> Generator[None, None, bool]:
+    """The proof by dominance. False if it meets a block that rounding alone may explain."""
+    gram = rest.T @ rest
+    kept = _distinct(rest, gram, zero)
+    if not kept.size:
+        return True
+    gram, cross = gram[np.ix_(kept, kept)], residual.targets.T @ rest[:, kept]
+    rounding = ROUNDING * (size + len(cross))
+    while True:
+        # A set leaves less than t exactly when the Gram matrix of it and the targets, less
+        # t * weights on the targets, is indefinite. Eliminate the targets from that once.
+        slack = 1 - threshold() * residual.weights - rounding
+        if slack.min() <= 0:
+            return False
+        matrix = gram - cross.T @ (cross / slack[:, None])
+        matrix[np.diag_indices_from(matrix)] -= rounding
+        before = threshold()
+        block = yield from find_indefinite_block(matrix, size)
+        if not block:
+            return True
+        if not offer(kept[block].tolist(), True) and threshold() == before:
+            return False
+        yield
+
+
+def _distinct(unit: np.ndarray, gram: np.ndarray, zero: float) -> np.ndarray:
+    """The columns that are neither zero nor, up to sign, a copy of an earlier one."""
+    first = (np.abs(gram) > 1 - 1e-9).argmax(axis=0)
+    differences = column_norms(unit - unit[:, first] * np.sign(gram[first, np.arange(len(gram))]))
+    copies = (first < np.arange(len(gram))) & (differences <= zero)
+    return np.flatnonzero(~copies & (gram.diagonal() > 0))

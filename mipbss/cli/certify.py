@@ -1,0 +1,65 @@
+"""`mipbss certify`: what can be proved about a support."""
+
+from typing import Annotated
+
+import mipbss
+from mipbss.cli.options import DataOptions, Jobs, Json, Names, Solver, TimeLimit, option
+from mipbss.cli.output import show, show_json
+from mipbss.cli.running import Exit, until_interrupted
+
+K = Annotated[int | None, option("-k --k", "K", "Find the best K terms, and certify those.")]
+Support = Annotated[Names, option("--support", "TERM", "A term of the support. Repeatable.")]
+Sigma = Annotated[
+    float | None, option("--sigma", "S", "The noise's standard deviation (default: estimated).")
+]
+BetaMin = Annotated[
+    float | None,
+    option("--beta-min", "B", "The least size of a true coefficient (default: estimated)."),
+]
+Quiet = Annotated[bool, option("--quiet -q", None, "Show no progress bar.")]
+
+
+def certify(
+    data: DataOptions,
+    k: K = None,
+    support: Support = None,
+    sigma: Sigma = None,
+    beta_min: BetaMin = None,
+    json: Json = False,
+    solver: Solver = "auto",
+    time_limit: TimeLimit = None,
+    jobs: Jobs = None,
+    quiet: Quiet = False,
+) -> Exit:
+    """Say whether a support is optimal, and how far to trust it.
+
+    The exit status is 0 if it is optimal, 1 if it is not, and 3 if that is undecided.
+
+    Example: mipbss certify diabetes --support bmi --support s5
+    """
+    if (k is None) == (not support):
+        raise ValueError(
+            "Give either -k K, to find the best terms, or --support TERM for each term."
+        )
+    table = data.load()
+    certificate = until_interrupted(
+        mipbss.certify,
+        table.X,
+        table.y,
+        support or None,
+        k=k,
+        sigma=sigma,
+        beta_min=beta_min,
+        solver=solver,
+        time_limit=time_limit,
+        n_jobs=jobs,
+        progress=False if quiet else None,
+        **table.options,
+    )
+    if json:
+        show_json(certificate.to_dict() | {"target": table.y.name, "notes": table.notes})
+    else:
+        show(repr(certificate))
+    if certificate.interrupted:
+        return Exit.INTERRUPTED
+    return {True: Exit.DONE, False: Exit.CHECK_FAILED, None: Exit.NOT_PROVED}[certificate.optimal]

@@ -1,0 +1,87 @@
+"""`mipbss compare`: the best subset beside the Lasso's."""
+
+import re
+from pathlib import Path
+from typing import Annotated
+
+import mipbss
+from mipbss.cli.certify import Quiet
+from mipbss.cli.options import DataOptions, Jobs, Json, Names, Solver, TimeLimit, option
+from mipbss.cli.output import show, show_json
+from mipbss.cli.products import plot_saver
+from mipbss.cli.running import Exit, exit_for, until_interrupted
+
+Sizes = Annotated[str, option("-k --k", "K", "One size, as in 6, or several, as in 1-8 or 2,4,8.")]
+Truth = Annotated[
+    Names, option("--truth", "TERM[=COEF]", "A true term, and its coefficient. Repeatable.")
+]
+Explain = Annotated[
+    bool, option("--explain", None, "Add the conditions that explain a disagreement.")
+]
+Plot = Annotated[Path | None, option("--plot", "FILE", "Draw both methods' RSS and terms.")]
+
+
+def compare(
+    data: DataOptions,
+    k: Sizes,
+    truth: Truth = None,
+    explain: Explain = False,
+    json: Json = False,
+    plot: Plot = None,
+    solver: Solver = "auto",
+    time_limit: TimeLimit = None,
+    jobs: Jobs = None,
+    quiet: Quiet = False,
+) -> Exit:
+    """Set the best k terms beside the k that the Lasso chooses.
+
+    Example: mipbss compare hitters -k 1-8 --plot both.png
+    """
+    save_plot = plot_saver(plot)
+    table = data.load()
+    found = until_interrupted(
+        mipbss.compare,
+        table.X,
+        table.y,
+        _sizes(k, table.X.shape[1]),
+        truth=_truth(truth, list(table.X.columns)) if truth else None,
+        explain=explain,
+        solver=solver,
+        time_limit=time_limit,
+        n_jobs=jobs,
+        progress=False if quiet else None,
+        **table.options,
+    )
+    if json:
+        show_json(found.to_dict() | {"target": table.y.name, "notes": table.notes})
+    else:
+        show(repr(found))
+    save_plot(found.plot)
+    return exit_for(
+        one.exact.status for one in (found.values() if isinstance(found, dict) else [found])
+    )
+
+
+def _sizes(text: str, columns: int) -> int | list[int]:
+    if re.fullmatch(r"\s*\d+\s*", text):
+        return int(text)
+    sizes: list[int] = []
+    for part in text.split(","):
+        match = re.fullmatch(r"\s*(\d+)\s*(?:(?:-|:|\.\.)\s*(\d+)\s*)?", part)
+        if not match or (first := int(match[1])) > (last := int(match[2] or match[1])):
+            raise ValueError(f"-k is {text!r}. Give a size (6), a range (1-8) or a list (2,4,8).")
+        sizes += range(first, max(min(last, columns), first) + 1)
+    return sizes
+
+
+def _truth(items: list[str], columns: list[str]) -> list[str] | dict[str, float]:
+    """The true terms, or their coefficients by name if every item has one."""
+    bare = [item in columns or "=" not in item for item in items]
+    if all(bare):
+        return items
+    try:
+        if not any(bare):
+            return {item.rpartition("=")[0]: float(item.rpartition("=")[2]) for item in items}
+    except ValueError:
+        pass
+    raise ValueError("Give every --truth as TERM, or every one as TERM=COEF with a number.")

@@ -1,0 +1,202 @@
+"""`compare`: the exact best subset beside the Lasso's support of the same size."""
+
+import warnings
+from collections.abc import Hashable, Iterable, Mapping
+from typing import Any, overload
+
+import numpy as np
+
+from mipbss import checks
+from mipbss.certificates.bound import Deadline
+from mipbss.certificates.columns import Columns
+from mipbss.certificates.competitors import Exchanges
+from mipbss.certificates.inputs import Input
+from mipbss.certificates.lasso_conditions import cone_eigenvalue, largest_pull
+from mipbss.certificates.residual import compile_searches
+from mipbss.comparison_report import Comparison, Comparisons, Errors, Explanation
+from mipbss.lasso_fit import LassoFit, LassoPath
+from mipbss.result import Interrupted, NotProvedWarning, Result, warn_not_proved
+from mipbss.solvers import fitting
+from mipbss.solvers.design import column_norms
+from mipbss.solving import solve
+from mipbss.statement import state_problem
+
+_EXPLAINING_SECONDS = 3.0
+_SHARED_OPTIONS = ("fit_intercept", "sample_weight", "include", "exclude", "groups")
+
+
+@overload
+def compare(X: Any, y: Any, k: int, **options: Any) -> Comparison: ...
+@overload
+def compare(X: Any, y: Any, k: Iterable[int], **options: Any) -> Comparisons: ...
+def compare(
+    X: Any,
+    y: Any,
+    k: int | Iterable[int],
+    *,
+    truth: Any = None,
+    explain: bool = False,
+    time_limit: float | None = None,
+    **options: Any,
+) -> Comparison | Comparisons:
+    """Set the best k terms beside the k that the Lasso chooses on standardised columns.
+
+    Args:
+        k: One size, or several, as in `range(1, 9)`.
+        truth: The true coefficients, one for each column or as `{name: value}`; or just the true
+            support, by name or position.
+        explain: Add the separability, restricted eigenvalue and irrepresentable condition of the
+            true support, or else of the exact one. These take up to three seconds for each size.
+        time_limit: Seconds for the whole call.
+        options: Those of `solve`. The Lasso shares `fit_intercept`, `sample_weight`, `include`,
+            `exclude` and `groups`. It cannot follow a ridge or the other rules, so they are errors.
+
+    Returns:
+        A `Comparison`, or for several sizes a `Comparisons`, which maps each k to one.
+    """
+    deadline, several = Deadline(time_limit), np.iterable(k) and not isinstance(k, str)
+    listed: Any = k if several else [k]
+    sizes = sorted({checks.whole_number(size, "k", 0) for size in listed})
+    if not sizes:
+        raise ValueError("k lists no sizes.")
+    _refuse_what_the_lasso_lacks(options)
+    shared = {name: options[name] for name in _SHARED_OPTIONS if name in options}
+    data = Input(state_problem(X, y, sizes[0], **shared))
+    path = LassoPath(data.statement, options.get("sample_weight"))
+    known = None if truth is None else _Truth(data, truth)
+    found, interrupted = Comparisons(), False
+    for place, size in enumerate(sizes):
+        # Larger sizes take longer, and time that one size leaves passes to the next.
+        share = deadline.share(1 / (len(sizes) - place))
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", NotProvedWarning)
+            try:
+                exact = solve(X, y, size, time_limit=share.left * (1 - 0.3 * explain), **options)
+            except Interrupted as stop:
+                exact, interrupted = stop.result, True
+        found[size] = _side_by_side(data, exact, path, known)
+        if interrupted:
+            raise Interrupted(found if several else found[size])
+        if explain:
+            found[size].explanation = _explain(data, exact, known, share)
+    if unproved := [str(size) for size in sizes if found[size].exact.status != "optimal"]:
+        warn_not_proved(f"The best subset is not proved optimal for k = {', '.join(unproved)}.")
+    return found if several else found[sizes[0]]
+
+
+def _refuse_what_the_lasso_lacks(options: Mapping[str, Any]) -> None:
+    for name in ("ridge", "at_most_one", "requires", "candidates"):
+        value = options.get(name)
+        if value is not None and (len(value) if hasattr(value, "__len__") else value):
+            raise ValueError(
+                f"compare takes no {name}: the Lasso cannot follow it, so the two would not solve "
+                "the same problem. Both take weights, include, exclude and groups."
+            )
+
+
+class _Truth:
+    """The true support, and the true coefficients if they are known."""
+
+    def __init__(self, data: Input, truth: Any) -> None:
+        self._data = data
+        self.coef: np.ndarray | None = None
+        if isinstance(truth, Mapping):
+            truth = self._by_column(truth)
+        values = np.asarray(truth)
+        complete = values.shape == data.design.scales.shape
+        if values.dtype.kind == "f" or (values.dtype.kind in "iu" and complete):
+            self.coef = data.coefficients(truth, "truth")
+            self.support = np.flatnonzero(self.coef).tolist()
+        else:
+            self.support = data.positions(truth, "truth")
+        self.names = data.names(self.support)
+
+    def _by_column(self, named: Mapping[Hashable, float]) -> list[float]:
+        coef = [0.0] * len(self._data.design.scales)
+        for name, value in named.items():
+            first, *others = self._data.positions([name], "truth")
+            if others:
+                raise ValueError(f"truth: {name!r} has several columns. Give each a coefficient.")
+            coef[first] = value
+        return coef
+
+    def errors(self, names: list[Hashable], coef: np.ndarray) -> Errors:
+        prediction = None
+        if self.coef is not None:
+            design = self._data.design
+            miss = design.matrix @ ((coef - self.coef) * design.scales)
+            prediction = float(miss @ miss) / design.n_rows
+        return Errors(
+            [name for name in names if name not in self.names],
+            [name for name in self.names if name not in names],
+            prediction,
+        )
+
+
+def _side_by_side(data: Input, exact: Result, path: LassoPath, truth: _Truth | None) -> Comparison:
+    lasso = path.first(exact.k)
+    comparison = Comparison(exact.k, exact, lasso)
+    fits: dict[str, tuple[list[Hashable], np.ndarray]] = {"exact": (exact.names, exact.coef)}
+    if lasso is None:
+        comparison.note = _no_such_size(exact.k, path.sizes)
+    else:
+        comparison.lasso_refit_rss, coef = _refit(data, lasso)
+        fits |= {"lasso": (lasso.names, lasso.coef), "lasso_refit": (lasso.names, coef)}
+    if truth is not None:
+        comparison.errors = {method: truth.errors(*fit) for method, fit in fits.items()}
+    return comparison
+
+
+def _refit(data: Input, lasso: LassoFit) -> tuple[float, np.ndarray]:
+    """Least squares on the Lasso's terms, each taken whole."""
+    fitted = data.problem.fit(data.touched(lasso.support))
+    coef = data.design.coefficients(fitted.columns, fitted.coef)[0]
+    return fitted.objective * data.design.null_objective, coef
+
+
+def _no_such_size(k: int, sizes: list[int]) -> str:
+    below, above = max(size for size in sizes if size < k), [size for size in sizes if size > k]
+    cause = f"it jumps from {below} to {above[0]} terms" if above else f"its largest has {below}"
+    return f"The Lasso path has no point of size {k}: {cause}."
+
+
+def _explain(
+    data: Input, exact: Result, truth: _Truth | None, deadline: Deadline
+) -> Explanation | None:
+    """The three conditions, on the design that the Lasso sees. None if nothing competes."""
+    problem, design = data.problem, data.design
+    support = exact.support if truth is None else truth.support
+    if truth is not None and truth.coef is not None:
+        coef = truth.coef
+    else:
+        fitted = fitting.fit(design, support)
+        coef = design.coefficients(fitted.columns, fitted.coef)[0]
+    # The conditions are about single columns, so the groups play no part.
+    free = problem.columns_of(problem.free_terms)
+    inside = np.flatnonzero(np.isin(free, support)).tolist()
+    outside = np.flatnonzero(~np.isin(free, support)).tolist()
+    if not inside or not outside:
+        return None
+    matrix = fitting.project_out(design, problem.fit(problem.rules.include).columns, free)[:, :-1]
+    tolerances, norms = data.columns.tolerances[free], column_norms(matrix)
+    norms[norms <= tolerances] = 0.0
+    divisors = np.where(norms > 0, norms, np.inf)
+    columns = Columns(matrix / divisors, norms, np.maximum(tolerances, tolerances / divisors))
+    compile_searches()
+    deadline = Deadline(min(deadline.left, _EXPLAINING_SECONDS))
+    least = Exchanges(columns, tuple(zip(inside)), tuple(zip(outside))).separability(
+        deadline.share(0.5)
+    )
+    gamma = cone_eigenvalue(columns, inside, 0.01, deadline)
+    beta = np.zeros(len(coef))
+    beta[free] = gamma.witness
+    explanation = Explanation(
+        of="exact" if truth is None else "true",
+        separability=least._replace(witness=tuple(sorted(free[list(least.witness)].tolist()))),
+        restricted_eigenvalue=gamma._replace(witness=beta),
+    )
+    if columns.independent(inside):
+        pull = largest_pull(columns, inside, np.sign(coef[free[inside]]))
+        explanation.irrepresentable = pull.upper
+        explanation.intruder = exact.columns[free[pull.witness]]
+    return explanation

@@ -1,0 +1,205 @@
+"""What `compare` returns."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from mipbss.certificates.bound import Bound
+from mipbss.display import Grid, grid_text, joined, printable
+from mipbss.lasso_fit import LassoFit
+from mipbss.result import Result
+
+METHODS = {"exact": "best subset", "lasso": "Lasso", "lasso_refit": "Lasso, refitted"}
+
+
+class Errors(NamedTuple):
+    """One fit against the truth."""
+
+    false_positives: list[Hashable]
+    false_negatives: list[Hashable]
+    prediction_error: float | None  # |X (coef - beta)|^2 / n; None if only the support is known
+
+
+@dataclass
+class Explanation:
+    """Why the two may differ. The figures are for standardised columns."""
+
+    of: str  # the support that they describe: "true" or "exact"
+    separability: Bound
+    restricted_eigenvalue: Bound
+    irrepresentable: float | None = None  # None if the support's columns are dependent
+    intruder: Hashable = None  # the column that attains it
+
+    def to_dict(self) -> dict[str, Any]:
+        bounds = {
+            "separability": self.separability,
+            "restricted_eigenvalue": self.restricted_eigenvalue,
+        }
+        ends = {name: {"lower": b.lower, "upper": b.upper} for name, b in bounds.items()}
+        return vars(self) | ends
+
+    def __str__(self) -> str:
+        if self.irrepresentable is None:
+            pull = ["undefined", "The support's columns are linearly dependent."]
+        elif self.irrepresentable > 1:
+            pull = [
+                f"{self.irrepresentable:.4g}",
+                f"Above 1: {self.intruder} mimics these columns, so the Lasso cannot match "
+                "their signs, even without noise.",
+            ]
+        else:
+            pull = [
+                f"{self.irrepresentable:.4g}",
+                "At most 1: with little noise the Lasso finds it.",
+            ]
+        rows = [
+            ["separability r", str(self.separability), "Near 0, another support can mimic it."],
+            [
+                "restricted eigenvalue",
+                str(self.restricted_eigenvalue),
+                "The bound on the Lasso's prediction error grows as 1 over this.",
+            ],
+            ["irrepresentable", *pull],
+        ]
+        return grid_text(Grid([f"of the {self.of} support", "value", "reading"], rows, "<<<"))
+
+
+@dataclass(eq=False, repr=False)
+class Comparison:
+    """The best subset and the Lasso at one size. See docs/lasso.md."""
+
+    k: int
+    exact: Result
+    lasso: LassoFit | None  # None if the path has no point of this size; `note` then says why
+    lasso_refit_rss: float | None = None
+    note: str | None = None
+    errors: dict[str, Errors] = field(default_factory=dict)  # by method, if the truth is known
+    explanation: Explanation | None = None
+
+    @property
+    def shared(self) -> list[Hashable]:
+        """The terms that both choose."""
+        return [name for name in self.exact.names if name in self._lasso_names]
+
+    @property
+    def only_exact(self) -> list[Hashable]:
+        return [name for name in self.exact.names if name not in self._lasso_names]
+
+    @property
+    def only_lasso(self) -> list[Hashable]:
+        return [name for name in self._lasso_names if name not in self.exact.names]
+
+    @property
+    def agree(self) -> bool:
+        return self.lasso is not None and self.lasso.names == self.exact.names
+
+    @property
+    def rss(self) -> dict[str, float]:
+        """The RSS of each method that has a fit of this size."""
+        if self.lasso is None or self.lasso_refit_rss is None:
+            return {"exact": self.exact.rss}
+        return {
+            "exact": self.exact.rss,
+            "lasso": self.lasso.rss,
+            "lasso_refit": self.lasso_refit_rss,
+        }
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values, ready for JSON. Supports are given by name."""
+        return {
+            "k": self.k,
+            "exact": self.exact.to_dict(),
+            "lasso": self.lasso and self.lasso.to_dict(),
+            "lasso_refit_rss": self.lasso_refit_rss,
+            "shared": self.shared,
+            "only_exact": self.only_exact,
+            "only_lasso": self.only_lasso,
+            "note": self.note,
+            "errors": {method: errors._asdict() for method, errors in self.errors.items()} or None,
+            "explanation": self.explanation and self.explanation.to_dict(),
+        }
+
+    def plot(self) -> Any:
+        """A matplotlib figure of each method's RSS, above the terms that each chooses."""
+        return Comparisons({self.k: self}).plot()
+
+    def __repr__(self) -> str:
+        blocks = [self._terms_text(), grid_text(self._fits_grid())]
+        if self.exact.status != "optimal":
+            blocks.append(
+                f"The best subset is not proved optimal: the gap is {self.exact.gap:.3%}."
+            )
+        if self.explanation:
+            blocks.append(str(self.explanation))
+        return "\n\n".join(blocks)
+
+    @property
+    def _lasso_names(self) -> list[Hashable]:
+        return [] if self.lasso is None else self.lasso.names
+
+    def _terms_text(self) -> str:
+        lines = [f"k = {self.k}", f"Best subset: {joined(self.exact.names)}"]
+        if self.note:
+            lines.append(self.note)
+        else:
+            lines.append(f"Lasso:       {joined(self._lasso_names)}")
+            lines.append(f"Shared:      {'all' if self.agree else joined(self.shared)}")
+        return "\n".join(map(printable, lines))
+
+    def _fits_grid(self) -> Grid:
+        header, rows = ["fit", "RSS", "above best"], []
+        for method, rss in self.rss.items():
+            row = [
+                METHODS[method],
+                f"{rss:.10g}",
+                "" if method == "exact" else _excess(rss, self.exact),
+            ]
+            if errors := self.errors.get(method):
+                row += [str(len(errors.false_positives)), str(len(errors.false_negatives))]
+                if errors.prediction_error is not None:
+                    row.append(f"{errors.prediction_error:.4g}")
+            rows.append(row)
+        header += ["false positives", "false negatives", "prediction error"][: len(rows[0]) - 3]
+        return Grid(header, rows, "<" + ">" * (len(header) - 1))
+
+
+class Comparisons(dict[int, Comparison]):
+    """A `Comparison` for each of several sizes, by k."""
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"comparisons": [comparison.to_dict() for comparison in self.values()]}
+
+    def to_frame(self) -> Any:
+        """One row for each size."""
+        import pandas as pd
+
+        rows = []
+        for comparison in self.values():
+            row: dict[str, Any] = {f"{name}_rss": comparison.rss.get(name) for name in METHODS}
+            row |= {n: getattr(comparison, n) for n in ("shared", "only_exact", "only_lasso")}
+            for method, errors in comparison.errors.items():
+                row[f"{method}_false_positives"] = len(errors.false_positives)
+                row[f"{method}_false_negatives"] = len(errors.false_negatives)
+                row[f"{method}_prediction_error"] = errors.prediction_error
+            rows.append(row | {"status": comparison.exact.status})
+        return pd.DataFrame(rows, index=pd.Index(list(self), name="k"))
+
+    def plot(self) -> Any:
+        """A matplotlib figure of each method's RSS, above the terms that each chooses."""
+        from mipbss.comparison_plot import plot_comparisons
+
+        return plot_comparisons(self)
+
+    def __repr__(self) -> str:
+        rows = []
+        for k, one in self.items():
+            figures = [f"{one.rss[method]:.8g}" if method in one.rss else "" for method in METHODS]
+            rows.append([str(k), *figures, "" if one.note else str(len(one.shared))])
+        header = ["k", *(f"RSS: {label}" for label in METHODS.values()), "shared"]
+        return "\n\n".join(
+            [*map(repr, self.values()), "Summary\n" + grid_text(Grid(header, rows, ">>>>>"))]
+        )
+
+
+def _excess(rss: float, exact: Result) -> str:
+    return f"{rss / exact.rss - 1:+.2%}" if exact.rss > 1e-20 * exact.null_rss else ""

@@ -1,0 +1,238 @@
+"""The Lasso, with an exact support."""
+
+import warnings
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from mipbss import checks
+from mipbss.display import Grid, grid_text
+from mipbss.encoding import Encoding
+from mipbss.lasso_path import ActiveSet, Piece
+from mipbss.solvers import fitting
+from mipbss.solvers.design import column_norms
+from mipbss.statement import Statement, state_problem
+
+_MOST_CVXPY_COLUMNS = 250
+_INSIDE_PIECE = 0.01
+
+
+@dataclass(eq=False, repr=False)
+class LassoFit:
+    """A Lasso solution that satisfies the KKT conditions. Both forms describe it."""
+
+    columns: list[Hashable]  # the names of all the encoded columns
+    support: list[int]  # the positions of the non-zero coefficients
+    names: list[Hashable]  # the terms that have any
+    coef: np.ndarray  # in X's units, exactly zero outside the support
+    intercept: float
+    rss: float
+    alpha: float  # scikit-learn's penalty
+    radius: float  # the l1 norm that is penalised
+    standardised: bool  # whether alpha and radius are for columns of mean square 1
+    encoding: Encoding
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Fitted values for new data. A DataFrame's columns are matched by name."""
+        matrix = self.encoding.transform(X, self.support)
+        checks.finite_matrix(matrix, [self.columns[column] for column in self.support])
+        return matrix @ self.coef[self.support] + self.intercept
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values, ready for JSON. Here `support` holds the terms' names."""
+        return {
+            "support": self.names,
+            "coefficients": {str(self.columns[c]): float(self.coef[c]) for c in self.support},
+            "intercept": self.intercept,
+            "rss": self.rss,
+            "alpha": self.alpha,
+            "radius": self.radius,
+            "standardised": self.standardised,
+        }
+
+    def __repr__(self) -> str:
+        rows = [["(intercept)", f"{self.intercept:.7g}"]] if self.intercept else []
+        rows += [[str(self.columns[c]), f"{self.coef[c]:.7g}"] for c in self.support]
+        return (
+            f"LassoFit({len(self.support)} columns, RSS {self.rss:.10g}; alpha {self.alpha:.6g}, "
+            f"radius {self.radius:.6g}{' on standardised columns' * self.standardised})\n"
+        ) + grid_text(Grid(["column", "coefficient"], rows, "<>"))
+
+
+def lasso(
+    X: Any,
+    y: Any,
+    *,
+    radius: float | None = None,
+    alpha: float | None = None,
+    fit_intercept: bool = True,
+    sample_weight: Any = None,
+) -> LassoFit:
+    """Fit the Lasso to X as given, in one of two forms. The intercept is free.
+
+    With `radius`, minimise the RSS under |b|_1 <= radius. With `alpha`, minimise
+    RSS / (2 n) + alpha |b|_1, as scikit-learn does; n is the total weight.
+
+    cvxpy's answer has no exact zeros, so it only starts an active-set method, which ends when the
+    KKT conditions hold. Where the solution is not unique, its columns are independent.
+    """
+    if (radius is None) == (alpha is None):
+        raise ValueError(
+            "Give exactly one of radius (the limit on |b|_1) and alpha (the penalty on it), not "
+            f"{'neither' if radius is None else 'both'}."
+        )
+    radius = None if radius is None else checks.non_negative(radius, "radius")
+    alpha = None if alpha is None else checks.non_negative(alpha, "alpha")
+    statement = state_problem(X, y, None, fit_intercept=fit_intercept, sample_weight=sample_weight)
+    design = statement.problem.design
+    total = _total_weight(statement, sample_weight)
+    matrix, target = design.matrix * design.scales, design.target * design.target_scale
+    penalty = None if alpha is None else alpha * total
+    solution = ActiveSet(matrix, target)
+    largest_penalty = float(np.abs(matrix.T @ target).max(initial=0.0))
+    if radius == 0 or largest_penalty <= (penalty or 0.0):
+        solution.penalty = penalty or largest_penalty
+    else:
+        solution.start_from(_solve_with_cvxpy(matrix, target, penalty, radius))
+        solution.solve(penalty=penalty, radius=radius)
+    coef = solution.coefficients
+    unit_coef = coef * design.scales / (design.target_scale or 1.0)
+    alpha = solution.penalty / total if alpha is None else alpha
+    return _lasso_fit(statement, unit_coef, alpha, float(np.abs(coef).sum()), standardised=False)
+
+
+def lasso_of_size(
+    X: Any,
+    y: Any,
+    k: int,
+    *,
+    fit_intercept: bool = True,
+    sample_weight: Any = None,
+    include: Iterable[Hashable] = (),
+    exclude: Iterable[Hashable] = (),
+    groups: Mapping[Hashable, Iterable[Hashable]] | None = None,
+) -> LassoFit | None:
+    """The Lasso on standardised columns, where its path first has k terms. None if it never has.
+
+    A term counts once any of its columns is non-zero. Those in `include` have no penalty.
+    """
+    k = checks.whole_number(k, "k", 0)
+    statement = state_problem(
+        X,
+        y,
+        k,
+        fit_intercept=fit_intercept,
+        sample_weight=sample_weight,
+        include=include,
+        exclude=exclude,
+        groups=groups,
+    )
+    return LassoPath(statement, sample_weight).first(k)
+
+
+class LassoPath:
+    """The path on standardised columns, traced only as far as it is needed."""
+
+    def __init__(self, statement: Statement, sample_weight: Any) -> None:
+        problem = statement.problem
+        self._statement, self._total = statement, _total_weight(statement, sample_weight)
+        self._forced = problem.fit(problem.rules.include).columns
+        self._free = problem.columns_of(problem.free_terms)
+        self._owners = np.array([t for t in problem.free_terms for _ in problem.terms[t]], int)
+        table = fitting.project_out(problem.design, self._forced, self._free)
+        # What the forced terms leave of a column that they span, or of an exact fit, is rounding.
+        floors = np.append(problem.design.noise[self._free], np.sqrt(fitting.EXACT_FIT))
+        table[:, column_norms(table) <= floors] = 0.0
+        self._matrix, self._target = table[:, :-1], table[:, -1]
+        self._firsts: dict[int, Piece] = {}
+
+    def first(self, k: int) -> LassoFit | None:
+        """The fit near the low-penalty end of the first stretch that has k terms."""
+        forced = len(self._statement.problem.rules.include)
+        while k not in self._firsts and (piece := next(self._pieces, None)):
+            self._firsts.setdefault(forced + len(set(self._owners[piece.support])), piece)
+        return self._fit(self._firsts[k]) if k in self._firsts else None
+
+    @property
+    def sizes(self) -> list[int]:
+        """The sizes met so far: all of them, once `first` has returned None."""
+        return sorted(self._firsts)
+
+    @cached_property
+    def _pieces(self) -> Iterator[Piece]:
+        return ActiveSet(self._matrix, self._target).pieces()
+
+    def _fit(self, piece: Piece) -> LassoFit:
+        design = self._statement.problem.design
+        penalty = piece.low + _INSIDE_PIECE * (piece.high - piece.low)
+        unit_coef = np.zeros(len(design.scales))
+        unit_coef[self._free[piece.support]] = piece.coefficients(penalty)
+        scale = design.target_scale / np.sqrt(self._total)
+        radius = float(np.abs(unit_coef).sum() * scale)
+        if self._forced.size:
+            rest = design.target - design.matrix @ unit_coef
+            unit_coef[self._forced] = np.linalg.lstsq(design.matrix[:, self._forced], rest, 0)[0]
+        return _lasso_fit(self._statement, unit_coef, penalty * scale, radius, standardised=True)
+
+
+def _total_weight(statement: Statement, sample_weight: Any) -> float:
+    if sample_weight is None:
+        return statement.problem.design.n_rows
+    return float(np.asarray(sample_weight, float).sum())
+
+
+def _lasso_fit(
+    statement: Statement, unit_coef: np.ndarray, alpha: float, radius: float, standardised: bool
+) -> LassoFit:
+    problem, support = statement.problem, np.flatnonzero(unit_coef)
+    design, chosen = problem.design, set(support.tolist())
+    coef, intercept = design.coefficients(support, unit_coef[support])
+    residual = design.target - design.matrix[:, support] @ unit_coef[support]
+    terms = zip(statement.terms.names, problem.terms, strict=True)
+    return LassoFit(
+        columns=statement.encoding.columns,
+        support=support.tolist(),
+        names=[name for name, columns in terms if not chosen.isdisjoint(columns)],
+        coef=coef,
+        intercept=intercept,
+        rss=float(residual @ residual) * design.null_objective,
+        alpha=float(alpha),
+        radius=radius,
+        standardised=standardised,
+        encoding=statement.encoding,
+    )
+
+
+def _solve_with_cvxpy(
+    X: np.ndarray, y: np.ndarray, penalty: float | None, radius: float | None
+) -> np.ndarray:
+    """An approximate solution, on the columns that the Lasso is likeliest to use.
+
+    It is zero if the solver fails. The active-set method reaches the solution from any start.
+    """
+    import cvxpy as cp
+
+    pulls = np.abs(X.T @ y)
+    likely = np.argsort(-pulls, kind="stable")[: min(_MOST_CVXPY_COLUMNS, np.count_nonzero(pulls))]
+    size, norms = np.linalg.norm(y), column_norms(X[:, likely])
+    Q, R = np.linalg.qr(X[:, likely] / norms)
+    b = cp.Variable(len(likely))  # for unit columns and a unit y, which keeps the solver accurate
+    error = cp.sum_squares(R @ b - Q.T @ y / size) / 2
+    if radius is None:
+        problem = cp.Problem(cp.Minimize(error + (penalty / size / norms) @ cp.abs(b)))
+    else:
+        problem = cp.Problem(cp.Minimize(error), [(size / radius / norms) @ cp.abs(b) <= 1])
+    guess = np.zeros(X.shape[1])
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Solution may be inaccurate")
+        try:
+            problem.solve(solver=cp.CLARABEL)
+        except cp.SolverError:
+            return guess
+    if b.value is not None:
+        guess[likely] = b.value * size / norms
+    spent = np.abs(guess).sum()
+    return guess * (radius / spent) if radius is not None and spent > radius else guess
