@@ -43,8 +43,12 @@ def path(
         results = [models[k] for k in scores.index]
         if not json:
             show(path_text(models, criterion))
-        interrupted = any(result.status == "interrupted" for result in results)
-        best = until_interrupted(models.best, criterion) if criterion and not interrupted else None
+        best, refusal = None, None
+        if criterion and all(result.status != "interrupted" for result in results):
+            try:
+                best = until_interrupted(models.best, criterion)
+            except ValueError as error:
+                refusal = error  # raised once the path, which may have been costly, is printed
     if json:
         criteria = scores.filter(list(CRITERION_LABELS))
         sizes = [models[k].to_dict() | criteria.loc[k].to_dict() for k in scores.index]
@@ -53,6 +57,8 @@ def path(
         show_json({"criterion": criterion, "best": chosen, "path": sizes} | about)
     elif best is not None and criterion is not None:
         show(f"\nChosen by {CRITERION_LABELS[criterion]}. {result_text(best)}")
+    if refusal is not None:
+        raise refusal
     if best is not None:
         results.append(best)
         save_predictions(best)

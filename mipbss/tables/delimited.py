@@ -23,6 +23,8 @@ _DELIMITERS = "\t;|,"  # on a tie the earlier wins, since commas may be decimal 
 _HEAD_LINES = 1000
 _HEAD_CHARACTERS = 100_000
 _LAYOUT_LINES = 60
+_NUMBER = re.compile(r"[-+]?[\d.,]*\d([eE][-+]?\d+)?")
+_LATE_QUOTES = r'^\s+"(.*)"\s*$'  # after a space, the parsers take quotes for text
 
 
 class Record(NamedTuple):
@@ -129,25 +131,39 @@ def _find_delimiter(lines: Sequence[str]) -> str:
         widths = Counter(len(record.cells) for record in _records(lines, delimiter))
         return max((count for width, count in widths.items() if width > 1), default=0)
 
-    return max(_DELIMITERS, key=agreement)
+    best = max(_DELIMITERS, key=agreement)
+    # Spaces are common inside cells, so they must split most lines where nothing else does.
+    filled = sum(bool(line.strip()) for line in lines)
+    return " " if 2 * agreement(best) < filled < 2 * agreement(" ") - 2 else best
 
 
 def _find_header(records: Sequence[Record], target: str | None) -> int:
-    """The header's position. Titles above it fill fewer cells than it does."""
-    filled = [record.filled for record in records]
+    """The header's position. Titles above it do not fill the rows' width as it does."""
+    widths = Counter(len(record.cells) for record in reversed(records) if record.filled > 1)
+    width = max(widths, key=widths.__getitem__, default=1)
+    filled = [record.filled * (record.filled <= width) for record in records]
     for position, record in enumerate(records):
-        fullest_yet = filled[position] > max(filled[:position], default=1)
-        wide = 2 * filled[position] > max(filled)
-        if fullest_yet and wide and target in set(map(tidy_name, record.cells)):
-            return position
+        names = _header_names(record)
+        if target in names and 2 * record.filled > max(filled):
+            # A row of data may hold the target's name as a level, but it holds numbers too.
+            fullest_yet = record.filled > max(filled[:position], default=0)
+            if fullest_yet or not any(_NUMBER.fullmatch(name) for name in names):
+                return position
     # One cell may be blank, above row labels.
     enough = max(max(filled) - 1, min(max(filled), 2))
     return next(position for position, count in enumerate(filled) if count >= enough)
 
 
+def _header_names(header: Record) -> list[str]:
+    names = [tidy_name(re.sub(_LATE_QUOTES, r"\1", cell)) for cell in header.cells]
+    if header.cells[0].startswith("# ") and names[0][2:].isidentifier():  # numpy.savetxt's mark
+        names[0] = names[0][2:]
+    return names
+
+
 def _names(header: Record, body: Sequence[Record]) -> list[str]:
     """A name for each cell of a row, blank where the header gives none."""
-    names = [tidy_name(_unquoted(cell)) for cell in header.cells]
+    names = _header_names(header)
     rows = [record.cells for record in body if len(record.cells) > 1] or [names]
     width = Counter(map(len, rows)).most_common(1)[0][0]
     if width < len(names) and not any(names[width:]):
@@ -213,8 +229,7 @@ def _numbers_or_text(column: pa.ChunkedArray, na: Sequence[str]) -> pa.ChunkedAr
         return column
     if pa.types.is_null(column.type):
         return column.cast(pa.float64())
-    # A quote after a space is not taken for quoting by the parser.
-    cells = pc.replace_substring_regex(column.cast(pa.string()), r'^\s+"(.*)"\s*$', r"\1")
+    cells = pc.replace_substring_regex(column.cast(pa.string()), _LATE_QUOTES, r"\1")
     return tidy_text(cells, na)
 
 
@@ -227,10 +242,6 @@ def _require_closed_quotes(table: pa.Table, delimiter: str, locate: Callable[[in
             row = pc.index(pc.match_substring_regex(column, whole_row), True).as_py()
             if row >= 0:
                 raise ValueError(f"A quote is left open in {locate(row)}, and swallows other rows.")
-
-
-def _unquoted(cell: str) -> str:
-    return re.sub(r'^\s+"(.*)"\s*$', r"\1", cell)
 
 
 def _is_remark(cells: Sequence[str]) -> bool:

@@ -66,20 +66,20 @@ def read_table(source: Source, target: str | None = None, **settings: Any) -> Ta
     predictor, a stray entry among numbers and a repeated name are each a ValueError.
     """
     stated = Settings.checked({"target": target, **settings})
-    sheet = open_sheet(source, stated)
     if stated.formula is None:
-        return _load(sheet, stated, None)
+        return _load(open_sheet(source, stated), stated, None)
     from mipbss.tables.formula import Formula, require_inputs
 
     formula = Formula(stated.formula, [])
+    target = next(iter(formula.response_inputs), stated.target)
+    sheet = open_sheet(source, replace(stated, target=target))
     require_inputs(formula, list(sheet.frame.columns))
     return _load(sheet, stated, formula)
 
 
 def open_sheet(source: Source, settings: Settings) -> Sheet:
     """The source's named columns and its rows that are not blank."""
-    target = settings.target or (settings.formula or "").partition("~")[0].strip(" `")
-    sheet = read_sheet(source, replace(settings, target=target or None))
+    sheet = read_sheet(source, settings)
     sheet.nameless = columns.name_unnamed(sheet)
     require_distinct(sheet.frame.columns)
     if sheet.frame.shape[1] and sheet.frame.iloc[:, -1].hasnans:

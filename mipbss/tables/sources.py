@@ -27,7 +27,7 @@ from mipbss.tables.sheet import Sheet, tidy_text
 
 Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 
-_SAVE_AGAIN = {".xls", ".xlsb", ".ods", ".numbers", ".json", ".npy", ".pkl", ".rds", ".rdata"}
+_SAVE_AGAIN = {".xls", ".xlsb", ".ods", ".numbers", ".json", ".npy", ".pkl", ".rds", ".zip"}
 
 
 def read_sheet(source: Source, settings: Settings) -> Sheet:
@@ -61,14 +61,11 @@ def _read_file(path: Path, settings: Settings) -> Sheet:
     if settings.sheet is not None and _READERS.get(suffix) is not _read_workbook:
         raise ValueError(f"--sheet applies to xlsx files, and {path.name!r} is not one.")
     require_memory(path.stat().st_size, f"Reading {path.name}")
-    if suffix not in _READERS:
-        is_pipe = not path.is_file()
-        return read_delimited(pa.py_buffer(path.read_bytes()) if is_pipe else str(path), settings)
     try:
-        return _READERS[suffix](path, settings)
+        return _READERS.get(suffix, _read_text)(path, settings)
     except Exception as error:
         # The libraries report a damaged file through a dozen unrelated exception types.
-        if type(error) in (ValueError, PermissionError):
+        if type(error) in (ValueError, PermissionError, MemoryError):
             raise
         raise ValueError(f"{path.name!r} is not a readable {suffix} file: {error}") from error
 
@@ -88,6 +85,11 @@ def _from_frame(frame: pd.DataFrame, settings: Settings) -> Sheet:
             sample += frame.iloc[:1000, position].dropna().tolist()
     notes = [f"Left out as row labels: the index {listing(labels)}."] * bool(labels)
     return Sheet(frame, style=number_style(sample, settings.decimal), notes=notes)
+
+
+def _read_text(path: Path, settings: Settings) -> Sheet:
+    is_pipe = not path.is_file()
+    return read_delimited(pa.py_buffer(path.read_bytes()) if is_pipe else str(path), settings)
 
 
 def _read_parquet(path: Path, settings: Settings) -> Sheet:
