@@ -177,7 +177,8 @@ def _explain(
     outside = np.flatnonzero(~np.isin(free, support)).tolist()
     if not inside or not outside:
         return None
-    matrix = fitting.project_out(design, problem.fit(problem.rules.include).columns, free)[:, :-1]
+    forced = problem.fit(problem.rules.include).columns
+    matrix = fitting.project_out(design, forced, free)[:, :-1]
     tolerances, norms = data.columns.tolerances[free], column_norms(matrix)
     norms[norms <= tolerances] = 0.0
     divisors = np.where(norms > 0, norms, np.inf)
@@ -190,9 +191,10 @@ def _explain(
     gamma = cone_eigenvalue(columns, inside, 0.01, deadline)
     beta = np.zeros(len(coef))
     beta[free] = gamma.witness
+    closest = [*free[list(least.witness)].tolist(), *forced.tolist()]
     explanation = Explanation(
         of="exact" if truth is None else "true",
-        separability=least._replace(witness=tuple(sorted(free[list(least.witness)].tolist()))),
+        separability=least._replace(witness=tuple(sorted(closest))),
         restricted_eigenvalue=gamma._replace(witness=beta),
     )
     if columns.independent(inside):
