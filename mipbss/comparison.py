@@ -12,7 +12,6 @@ from mipbss.certificates.columns import Columns
 from mipbss.certificates.competitors import Exchanges
 from mipbss.certificates.inputs import Input
 from mipbss.certificates.lasso_conditions import cone_eigenvalue, largest_pull
-from mipbss.certificates.residual import compile_searches
 from mipbss.comparison_report import Comparison, Comparisons, Errors, Explanation
 from mipbss.lasso_fit import LassoFit, LassoPath
 from mipbss.result import Interrupted, NotProvedWarning, Result, warn_not_proved
@@ -183,7 +182,6 @@ def _explain(
     norms[norms <= tolerances] = 0.0
     divisors = np.where(norms > 0, norms, np.inf)
     columns = Columns(matrix / divisors, norms, np.maximum(tolerances, tolerances / divisors))
-    compile_searches()
     deadline = Deadline(min(deadline.left, _EXPLAINING_SECONDS))
     least = Exchanges(columns, tuple(zip(inside)), tuple(zip(outside))).separability(
         deadline.share(0.5)

@@ -197,10 +197,10 @@ def test_the_command(capsys, tmp_path):
 
 
 def test_ctrl_c_keeps_what_was_proved(capsys, monkeypatch):
-    def interrupt():
+    def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(certification, "compile_searches", interrupt)
+    monkeypatch.setattr(certification, "_separate", interrupt)
     code, out, _ = run(capsys, "diabetes", "-k", 2)
     assert code == 130
     assert "Optimal: yes" in out

@@ -119,7 +119,6 @@ def test_easier_levels_give_true_lower_bounds(seed, monkeypatch):
     X, support = harder(5 * seed)
     expected = least_of_the_farthest(X, support)
     assert mipbss.separability(X, support, time_limit=0).lower == 0
-    residual.compile_searches()
     monkeypatch.setattr(bound, "_SLICE", 0.001)
     monkeypatch.setattr(search, "raise_floor", without_exact)
     found = mipbss.separability(X, support, time_limit=0.2)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mipbss.certificates.bound import load_off_the_clock
 from mipbss.solvers.jit import kernel, step
 
 _FINISHED, _PAUSED = 0, -1
@@ -24,20 +25,29 @@ class _Stack(NamedTuple):
     blocks: np.ndarray  # (levels, q, q) their Schur complement, scaled, with 0 for its diagonal
     chosen: np.ndarray  # (size,)
     depth: np.ndarray  # (1,)
-    scratch: np.ndarray  # (q,)
+    row: np.ndarray  # (1,) the next row to scan, at the last level
+    scratch: np.ndarray
 
 
 def block_search_bytes(q: int, size: int) -> int:
-    """The memory that a search of a q by q matrix takes, with the matrix and its making."""
-    return 8 * q * q * (max(size - 2, 1) + 3)
+    """The memory that a search among q columns takes."""
+    return 8 * q * q * max(size - 2, 1)
 
 
-def find_indefinite_block(matrix: np.ndarray, size: int) -> Generator[None, None, list[int]]:
-    """Yield every few milliseconds, then return at most `size` columns, or none if none exist.
+def row_blocks(q: int) -> list[slice]:
+    """A q by q matrix in pieces that take a few milliseconds each."""
+    rows = max(2**18 // q, 1)
+    return [slice(start, start + rows) for start in range(0, q, rows)]
 
-    The caller allows for rounding, by lowering the diagonal.
+
+def find_indefinite_block(
+    factor: np.ndarray, weights: np.ndarray, shift: float, size: int
+) -> Generator[None, None, list[int]]:
+    """Search factor' diag(weights) factor + shift I, whose shift must allow for rounding.
+
+    Yield every few milliseconds, then return at most `size` columns, or none if none exist.
     """
-    q, diagonal = len(matrix), np.diag(matrix)
+    q, diagonal = factor.shape[1], weights @ factor**2 + shift
     if (diagonal <= 0).any():
         return [int(diagonal.argmin())]
     if size == 1:
@@ -49,12 +59,16 @@ def find_indefinite_block(matrix: np.ndarray, size: int) -> Generator[None, None
         blocks=np.empty((levels, q, q)),
         chosen=np.empty(size, np.int64),
         depth=np.zeros(1, np.int64),
+        row=np.zeros(1, np.int64),
         scratch=np.empty(q + size),
     )
-    root = stack.blocks[0]
-    np.divide(matrix, np.sqrt(diagonal), out=root)
-    root /= np.sqrt(diagonal)[:, None]
-    np.fill_diagonal(root, 0.0)
+    scaled = factor / np.sqrt(diagonal)
+    for rows in row_blocks(q):
+        np.matmul(scaled.T[rows] * weights, scaled, out=stack.blocks[0, rows])
+        if rows.stop < q:
+            yield
+    np.fill_diagonal(stack.blocks[0], 0.0)
+    load_off_the_clock(_search, stack._replace(depth=np.full(1, -1)))
     while (found := _search(stack)) == _PAUSED:
         yield
     return stack.chosen[:found].tolist()
@@ -69,14 +83,17 @@ def _search(stack: _Stack) -> int:
         if depth < 0:
             return _FINISHED
         count, left = stack.count[depth], len(stack.chosen) - depth
-        work += count * count + 100
         if left <= 3:
-            found, scanned = _scan_heavy_entries(stack, depth, left)
+            found, scanned = _scan_row(stack, depth, left)
             if found:
                 return depth + found
             work += scanned
-            stack.depth[0] -= 1
+            stack.row[0] += 1
+            if stack.row[0] >= count:
+                stack.row[0] = 0
+                stack.depth[0] -= 1
             continue
+        work += count * count + 100
         row = _heaviest_row(stack.blocks[depth], count, left - 1, stack.scratch)
         if row < 0:
             stack.depth[0] -= 1
@@ -91,22 +108,22 @@ def _search(stack: _Stack) -> int:
 
 
 @step
-def _scan_heavy_entries(stack: _Stack, depth: int, left: int) -> tuple[int, int]:
+def _scan_row(stack: _Stack, depth: int, left: int) -> tuple[int, int]:
     """Look for a pair, which needs an entry of 1, or a triple, which needs one of 1/2."""
     block, free, count = stack.blocks[depth], stack.free[depth], stack.count[depth]
-    heavy, scanned = 1.0 / (left - 1), 0
-    for i in range(count):
-        for j in range(i):
-            if abs(block[i, j]) < heavy:
-                continue
-            stack.chosen[depth], stack.chosen[depth + 1] = free[i], free[j]
-            if abs(block[i, j]) >= 1.0:
-                return 2, scanned
-            scanned += count
-            third = _last_third(block[i], block[j], count, i, j)
-            if third >= 0:
-                stack.chosen[depth + 2] = free[third]
-                return 3, scanned
+    i, heavy = stack.row[0], 1.0 / (left - 1)
+    scanned = i + 10
+    for j in range(i):
+        if abs(block[i, j]) < heavy:
+            continue
+        stack.chosen[depth], stack.chosen[depth + 1] = free[i], free[j]
+        if abs(block[i, j]) >= 1.0:
+            return 2, scanned
+        scanned += count
+        third = _last_third(block[i], block[j], count, i, j)
+        if third >= 0:
+            stack.chosen[depth + 2] = free[third]
+            return 3, scanned
     return 0, scanned
 
 

@@ -33,16 +33,31 @@ class Bound(NamedTuple):
         return lower if lower == upper else f"between {lower} and {upper}"
 
 
+_loading_seconds: dict[Callable[..., Any], float] = {}
+
+
+def load_off_the_clock(kernel: Callable[..., Any], *idle_arguments: Any) -> None:
+    """Compile or load a kernel without using up any deadline, so a first run is like any."""
+    if kernel not in _loading_seconds:
+        start = perf_counter()
+        kernel(*idle_arguments)
+        _loading_seconds[kernel] = perf_counter() - start
+
+
+def _now() -> float:
+    return perf_counter() - sum(tuple(_loading_seconds.values()))
+
+
 class Deadline:
     """A moment, `seconds` from now. None is never."""
 
     def __init__(self, seconds: float | None) -> None:
         limited = seconds is not None and seconds != math.inf
-        self._end = perf_counter() + non_negative(seconds, "time_limit") if limited else math.inf
+        self._end = _now() + non_negative(seconds, "time_limit") if limited else math.inf
 
     @property
     def left(self) -> float:
-        return max(self._end - perf_counter(), 0.0)
+        return max(self._end - _now(), 0.0)
 
     @property
     def passed(self) -> bool:

@@ -15,7 +15,6 @@ from mipbss.certificates.inputs import NO_COMPETITOR, Input
 from mipbss.certificates.optimality import separation_proves_optimal
 from mipbss.certificates.recovery import bound_recovery, obstacle
 from mipbss.certificates.report import Certificate
-from mipbss.certificates.residual import compile_searches
 from mipbss.result import Interrupted, NotProvedWarning, Result, warn_not_proved
 from mipbss.solvers.design import EPS
 from mipbss.solvers.fitting import EXACT_FIT, Fit, residual_sum_of_squares
@@ -75,9 +74,11 @@ def certify(
         terms = data.terms(data.proper(result.support))
     certificate = _rank(data, terms, k, result)
     interrupted = result.status == "interrupted"
+    if math.isinf(deadline.left):
+        deadline = Deadline(DEFAULT_SECONDS)
     try:
         if not interrupted:
-            _separate(certificate, data, terms, sigma, beta_min, _after_the_solve(deadline))
+            _separate(certificate, data, terms, sigma, beta_min, deadline)
     except KeyboardInterrupt:
         interrupted = True
     if interrupted:
@@ -86,13 +87,6 @@ def certify(
     if certificate.optimal is None:
         warn_not_proved("The search ended before it could prove or refute that this is optimal.")
     return certificate
-
-
-def _after_the_solve(deadline: Deadline) -> Deadline:
-    if math.isfinite(deadline.left):
-        return deadline
-    compile_searches()  # so that a first run reports what later ones do
-    return Deadline(DEFAULT_SECONDS)
 
 
 def _admissible_terms(data: Input, support: list[int]) -> Terms:

@@ -15,7 +15,6 @@ import numpy as np
 from scipy.optimize import nnls
 
 from mipbss.certificates.bound import Deadline
-from mipbss.certificates.columns import BOUND_MARGIN, normalised, pivoted_qr, project_out
 from mipbss.solvers.design import column_norms
 
 _ROUNDING = 1e-15
@@ -42,6 +41,7 @@ class ConeSearch:
         self._inside_norms, self._outside_norms = column_norms(inside), column_norms(outside)
         self.best = math.inf
         self.b, self.z = np.empty(0), np.empty(0)
+        self.offer(weakest(inside)[1], np.zeros(outside.shape[1]))
 
     def offer(self, b: np.ndarray, z: np.ndarray) -> float:
         """Keep this point, drawn into the cone, if it is the best so far. Return its ratio."""
@@ -52,27 +52,28 @@ class ConeSearch:
             z = z * (budget / spent * (1 - 4 * _ROUNDING))
         fit = np.linalg.norm(self._A @ b + self._B @ z)
         length = math.sqrt(b @ b + self._full * (z @ z))
-        size = self._inside_norms @ np.abs(b) + self._outside_norms @ np.abs(z)
-        ratio = 0.0 if fit <= self._zero * size else float(fit / length) ** 2
+        ratio = 0.0 if fit <= self._zero * self._size(b, z) else float(fit / length) ** 2
         if ratio < self.best:
             self.best, self.b, self.z = ratio, b / length, z / length
         return ratio
 
-    def spectral_floor(self, deadline: Deadline) -> float:
-        """A lower bound on gamma_S that needs no search. It also offers its minimisers."""
-        A, B, s = self._A, self._B, self._A.shape[1]
-        self.offer(weakest(A)[1], np.zeros(B.shape[1]))
-        # Without the l1 limit on z, the ratio is that of a Schur complement.
-        span = pivoted_qr(normalised(B), BOUND_MARGIN * self._zero).basis
-        least, b = weakest(project_out(span, A))
-        floor = max(least - _ROUNDING * np.linalg.norm(A), 0.0) ** 2
-        if deadline.passed:
-            return floor
-        left, singular, right = np.linalg.svd(B, full_matrices=False)
+    def goal(self, gap: float) -> float:
+        """The lower bound that ends the search: within the gap, or as near as rounding allows."""
+        reachable = math.sqrt(self.best * (1 - gap)) - 32 * _ROUNDING * self._size(self.b, self.z)
+        return max(reachable, 0.0) ** 2
+
+    def offer_direction(self, b: np.ndarray) -> None:
+        """Offer b with the z that would cancel most of it, were there no limit on z."""
+        units = np.where(self._outside_norms > 0, self._outside_norms, 1.0)
+        self.offer(b, np.linalg.lstsq(self._B / units, -self._A @ b, rcond=None)[0] / units)
+
+    def ridge_floor(self) -> float:
+        """A lower bound on gamma_S that needs no search, and can be positive when d > n."""
+        A, B, s, floor = self._A, self._B, self._A.shape[1], 0.0
+        left, singular, _ = np.linalg.svd(B, full_matrices=False)
         if singular[0] == 0:
             return floor
         inner, ridges = left.T @ A, np.geomspace(1e-14, 10, 31) * singular[0] ** 2
-        self.offer(b, -right.T @ (singular / (singular**2 + ridges[0]) * (inner @ b)))
         for ridge in ridges:
             # |u|^2 >= 2 t u'Wb - t^2 |Wb|^2 for any W and t, and |z|_1 <= sqrt(s) |b|.
             W = A - left @ (inner * (singular**2 / (singular**2 + ridge))[:, None])
@@ -126,7 +127,7 @@ class ConeSearch:
 
         def visit(rays: np.ndarray, inherited: float, active: np.ndarray) -> None:
             nonlocal closed
-            before, goal = self.best, self.best * (1 - gap)
+            before, goal = self.best, self.goal(gap)
             point = self._solve(rays, None, None, active, goal)
             if self.offer(point.b, point.z) < before * (1 - gap):
                 self.descend(point.b, point.z, deadline)
@@ -137,10 +138,10 @@ class ConeSearch:
                 heapq.heappush(cones, (bound, next(tickets), rays, point.active))
 
         for signs in _orthants(s):
-            if deadline.passed or floor >= self.best * (1 - gap):
+            if deadline.passed or floor >= self.goal(gap):
                 return floor
             visit(np.diag(signs), floor, np.empty(0, int))
-        while 0 < len(cones) < _MOST_CONES and cones[0][0] < self.best * (1 - gap):
+        while 0 < len(cones) < _MOST_CONES and cones[0][0] < self.goal(gap):
             bound, _, rays, active = cones[0]
             halves = _bisect(rays)
             if deadline.passed or not halves:
@@ -149,6 +150,10 @@ class ConeSearch:
             for half in halves:
                 visit(half, bound, active)
         return min(closed, cones[0][0]) if cones else closed
+
+    def _size(self, b: np.ndarray, z: np.ndarray) -> float:
+        """What the fit's rounding is relative to."""
+        return float(self._inside_norms @ np.abs(b) + self._outside_norms @ np.abs(z))
 
     def _solve(
         self,

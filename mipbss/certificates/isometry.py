@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from mipbss.certificates.blocks import block_search_bytes, find_indefinite_block
+from mipbss.certificates.blocks import block_search_bytes, find_indefinite_block, row_blocks
 from mipbss.certificates.bound import Bound, Deadline, Proof, raise_floor
 from mipbss.certificates.superset import ROUNDING
 from mipbss.solvers.memory import require_memory
@@ -16,8 +16,8 @@ _STARTS = 5
 def isometry_constant(matrix: np.ndarray, size: int, deadline: Deadline) -> Bound:
     """The largest |singular value - 1| over the sets of `size` columns, and that set."""
     require_memory(block_search_bytes(matrix.shape[1], size), "The search for the RIP constant")
-    gram = matrix.T @ matrix
-    stretch, shrink = _Extreme(matrix, gram, size, 1.0), _Extreme(matrix, gram, size, -1.0)
+    radii = _gershgorin_radii(matrix, size)
+    stretch, shrink = _Extreme(matrix, radii, size, 1.0), _Extreme(matrix, radii, size, -1.0)
     first, second = sorted((stretch, shrink), key=lambda side: -side.best)
     upper = first.ceiling(0.0, deadline.share(0.7))
     upper = max(upper, second.ceiling(first.best, deadline))
@@ -25,26 +25,34 @@ def isometry_constant(matrix: np.ndarray, size: int, deadline: Deadline) -> Boun
     return Bound(winner.best, max(upper, winner.best), tuple(sorted(winner.columns)))
 
 
+def _gershgorin_radii(matrix: np.ndarray, size: int) -> np.ndarray:
+    """For each column, the sum of its size - 1 largest inner products with others."""
+    radii = np.empty(matrix.shape[1])
+    for rows in row_blocks(len(radii)):
+        entries = np.abs(matrix.T[rows] @ matrix)
+        np.fill_diagonal(entries[:, rows], 0.0)
+        entries.partition(-size, axis=1)
+        radii[rows] = entries[:, len(radii) - size + 1 :].sum(axis=1)
+    return radii
+
+
 class _Extreme:
     """The largest of sign * (singular value - 1). Adding a column never lowers it (interlacing)."""
 
-    def __init__(self, matrix: np.ndarray, gram: np.ndarray, size: int, sign: float) -> None:
-        self._matrix, self._gram, self._size, self._sign = matrix, gram, size, sign
-        self._rounding = ROUNDING * size * gram.diagonal().max()
+    def __init__(self, matrix: np.ndarray, radii: np.ndarray, size: int, sign: float) -> None:
+        self._matrix, self._size, self._sign = matrix, size, sign
+        self._own = sign * np.sum(matrix**2, axis=0)
+        self._reach = self._own + radii  # a block's sign * eigenvalue is at most one of its rows'
+        self._rounding = ROUNDING * size * np.abs(self._own).max()
         self.best = self._unresolved = -math.inf
         self.columns: list[int] = []
-        entries = np.abs(gram)
-        np.fill_diagonal(entries, 0.0)
-        entries.partition(-size, axis=1)
-        # Gershgorin: how far sign * eigenvalue can reach in a block that holds each column.
-        self._reach = sign * gram.diagonal() + np.sort(entries[:, -size:])[:, 1:].sum(axis=1)
         for column in np.argsort(-self._reach)[:_STARTS]:
             self._offer([int(column)])
 
     def ceiling(self, enough: float, deadline: Deadline) -> float:
         """A proved upper bound, which need be no lower than `enough`."""
         gershgorin = math.sqrt(max(self._sign * (self._reach.max() + self._rounding), 0.0))
-        ceiling = min(self._sign * (gershgorin - 1), self._deviation(list(range(len(self._gram)))))
+        ceiling = min(self._sign * (gershgorin - 1), self._deviation(list(range(len(self._own)))))
 
         def best() -> float:
             return max(self.best, enough)
@@ -62,11 +70,12 @@ class _Extreme:
         while True:
             limit = max(level, self.best + _GAP * (1 + abs(self.best)))
             singular = max(1 + self._sign * limit, 0.0)
-            matrix = -self._sign * self._gram
-            matrix[np.diag_indices_from(matrix)] += self._sign * singular**2 - self._rounding
-            if singular == 0 or not (
-                block := (yield from find_indefinite_block(matrix, self._size))
-            ):
+            if singular == 0:
+                return
+            weights = np.full(len(self._matrix), -self._sign)
+            shift = self._sign * singular**2 - self._rounding
+            block = yield from find_indefinite_block(self._matrix, weights, shift, self._size)
+            if not block:
                 return
             before = self.best
             self._offer(block)
@@ -99,8 +108,9 @@ class _Extreme:
 
     def _extended(self, columns: list[int]) -> list[int]:
         """Add the column that does most in the plane of it and the extreme eigenvector."""
-        values, vectors = np.linalg.eigh(self._sign * self._gram[np.ix_(columns, columns)])
-        own = self._sign * self._gram.diagonal()
-        scores = own / 2 + np.hypot((values[-1] - own) / 2, vectors[:, -1] @ self._gram[columns])
+        chosen = self._matrix[:, columns]
+        values, vectors = np.linalg.eigh(self._sign * chosen.T @ chosen)
+        products = chosen @ vectors[:, -1] @ self._matrix
+        scores = self._own / 2 + np.hypot((values[-1] - self._own) / 2, products)
         scores[columns] = -np.inf
         return [*columns, int(scores.argmax())]

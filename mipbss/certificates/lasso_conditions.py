@@ -14,6 +14,7 @@ from mipbss.certificates.cones import ConeSearch, weakest
 from mipbss.certificates.inputs import Input
 from mipbss.certificates.isometry import isometry_constant
 from mipbss.certificates.recovery import DEPENDENT_SUPPORT
+from mipbss.certificates.residual import residual_of
 from mipbss.certificates.search import GAP, Search, flatten
 from mipbss.checks import one_of, whole_number
 
@@ -47,8 +48,13 @@ def restricted_eigenvalue(
 def cone_eigenvalue(columns: Columns, inside: list[int], gap: float, deadline: Deadline) -> Bound:
     outside = _others(columns, inside)
     search = _cone_search(columns, inside, outside, full=False)
-    floor = search.spectral_floor(deadline)
-    if floor < search.best * (1 - gap):
+    floor = 0.0
+    # Without the limit on beta outside the support, the ratio is that of a Schur complement.
+    if schur := residual_of(columns, inside, outside, margin=BOUND_MARGIN):
+        floor = schur.least
+        search.offer_direction(schur.loadings[:, 0])
+    if floor < search.goal(gap) and not deadline.passed:
+        floor = max(floor, search.ridge_floor())
         search.explore(deadline.share(0.3), starts=2 * len(inside) if len(inside) > 5 else 0)
         floor = search.prove(floor, gap, deadline)
     return _cone_bound(search, floor, inside, outside)
@@ -65,7 +71,7 @@ def _full_eigenvalue(columns: Columns, inside: list[int], gap: float, deadline: 
         least, beta = weakest(columns.matrix)
         floor = max(floor, max(least - 1e-15 * float(np.linalg.norm(columns.norms)), 0.0) ** 2)
         search.descend(beta[inside], beta[outside], deadline)
-    if floor < search.best * (1 - gap):
+    if floor < search.goal(gap):
         search.explore(deadline, starts=10 + 2 * len(inside))
     return _cone_bound(search, floor, inside, outside)
 

@@ -16,7 +16,7 @@ from mipbss.certificates.columns import (
     pivoted_qr,
     project_out,
 )
-from mipbss.certificates.superset import FINISHED, FOUND, ROUNDING, SupersetSearch
+from mipbss.certificates.superset import FINISHED, FOUND, PAUSED, ROUNDING, SupersetSearch
 from mipbss.solvers.design import column_norms
 
 _MOST_BLOCK_BYTES = 1 << 30
@@ -106,13 +106,16 @@ def choose_removed(
     while (state := search.advance(threshold() * residual.weights)) != FINISHED:
         if state == FOUND:
             offer(order[search.chosen].tolist(), False)
-        elif rival_runs:
+        while state == PAUSED and rival_runs:
             try:
                 next(rival)
             except StopIteration as end:
                 if end.value:
                     return
                 rival_runs = False
+            if search.bounded:  # otherwise it only enumerates, which the rival does faster
+                break
+            yield
         yield
 
 
@@ -142,12 +145,6 @@ def choose_measured(
         yield
 
 
-def compile_searches() -> None:
-    """Load both kernels, or compile them, by running each on a trivial problem."""
-    SupersetSearch(np.eye(2), np.eye(2, 1), 1, ROUNDING).advance(np.zeros(1))
-    list(find_indefinite_block(np.eye(2), 2))
-
-
 def _search_blocks(
     residual: Residual,
     rest: np.ndarray,
@@ -157,22 +154,19 @@ def _search_blocks(
     offer: Callable[[Sequence[int], bool], bool],
 ) -> Generator[None, None, bool]:
     """The proof by dominance. False if it meets a block that rounding alone may explain."""
-    gram = rest.T @ rest
-    kept = _distinct(rest, gram, zero)
+    kept = _distinct(rest, zero)
     if not kept.size:
         return True
-    gram, cross = gram[np.ix_(kept, kept)], residual.targets.T @ rest[:, kept]
-    rounding = ROUNDING * (size + len(cross))
+    factor = np.vstack([rest[:, kept], residual.targets.T @ rest[:, kept]])
+    rounding = ROUNDING * (size + len(residual.weights))
     while True:
         # A set leaves less than t exactly when the Gram matrix of it and the targets, less
         # t * weights on the targets, is indefinite. Eliminate the targets from that once.
         slack = 1 - threshold() * residual.weights - rounding
         if slack.min() <= 0:
             return False
-        matrix = gram - cross.T @ (cross / slack[:, None])
-        matrix[np.diag_indices_from(matrix)] -= rounding
-        before = threshold()
-        block = yield from find_indefinite_block(matrix, size)
+        weights, before = np.append(np.ones(len(rest)), -1 / slack), threshold()
+        block = yield from find_indefinite_block(factor, weights, -rounding, size)
         if not block:
             return True
         if not offer(kept[block].tolist(), True) and threshold() == before:
@@ -180,9 +174,9 @@ def _search_blocks(
         yield
 
 
-def _distinct(unit: np.ndarray, gram: np.ndarray, zero: float) -> np.ndarray:
-    """The columns that are neither zero nor, up to sign, a copy of an earlier one."""
-    first = (np.abs(gram) > 1 - 1e-9).argmax(axis=0)
-    differences = column_norms(unit - unit[:, first] * np.sign(gram[first, np.arange(len(gram))]))
-    copies = (first < np.arange(len(gram))) & (differences <= zero)
-    return np.flatnonzero(~copies & (gram.diagonal() > 0))
+def _distinct(unit: np.ndarray, zero: float) -> np.ndarray:
+    """The columns that are not zero, with one of each family of copies."""
+    keys = np.random.default_rng(0).standard_normal(len(unit)) @ unit
+    order = np.argsort(np.abs(keys))  # copies, up to sign, are now neighbours
+    signed = (unit * np.where(keys < 0, -1.0, 1.0))[:, order]
+    return order[column_norms(np.diff(signed, axis=1, prepend=0.0)) > zero]

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mipbss.certificates.bound import load_off_the_clock
 from mipbss.solvers.jit import kernel, step
 from mipbss.solvers.memory import require_memory
 
@@ -42,14 +43,14 @@ class SupersetSearch:
     def __init__(self, columns: np.ndarray, targets: np.ndarray, size: int, zero: float) -> None:
         (rows, q), a = columns.shape, targets.shape[1]
         self._zero = zero
-        self._bounded = size > 1 and q <= min(rows + _MOST_DEPENDENCIES, _MOST_BOUNDED_COLUMNS)
-        require_memory(8 * size * q * (rows + self._bounded * q), "The search for a competitor")
+        self.bounded = size > 1 and q <= min(rows + _MOST_DEPENDENCIES, _MOST_BOUNDED_COLUMNS)
+        require_memory(8 * size * q * (rows + self.bounded * q), "The search for a competitor")
         self._stack = stack = _Stack(
             count=np.full(size, q),
             free=np.tile(np.arange(q), (size, 1)),
             columns=np.empty((size, q, rows)),
             targets=np.empty((size, a, rows)),
-            duals=np.empty((size, q, (q + a) * self._bounded)),
+            duals=np.empty((size, q, (q + a) * self.bounded)),
             gram=np.empty((size, a, a)),
             chosen=np.empty(size, np.int64),
             depth=np.zeros(1, np.int64),
@@ -58,7 +59,9 @@ class SupersetSearch:
             scratch=np.empty(a),
         )
         stack.columns[0], stack.targets[0] = columns.T, targets.T
-        self._error = self._fill_duals(columns, targets) if self._bounded else 0.0
+        idle = stack._replace(depth=np.full(1, -1))
+        load_off_the_clock(_search, idle, stack.scratch, stack.scratch, False, 0.0)
+        self._error = self._fill_duals(columns, targets) if self.bounded else 0.0
 
     def _fill_duals(self, columns: np.ndarray, targets: np.ndarray) -> float:
         """Set up the bound, and return how far rounding may move its residuals."""
@@ -78,7 +81,7 @@ class SupersetSearch:
         """Search for a few milliseconds. After FOUND, `chosen` is a set that needs a look."""
         allowance = 2 * self._error * np.sqrt(needed.max()) + self._error**2
         needed = needed + ROUNDING
-        return _search(self._stack, needed, needed + allowance, self._bounded, self._zero**2)
+        return _search(self._stack, needed, needed + allowance, self.bounded, self._zero**2)
 
     @property
     def chosen(self) -> np.ndarray:
