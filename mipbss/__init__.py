@@ -14,6 +14,7 @@ _HOMES = {
     "Interrupted": "result",
     "NotProvedWarning": "result",
     "to_pyomo": "miqp",
+    "write_model": "export",
     "BestSubset": "estimators",
     "BestSubsetCV": "estimators",
     "read_table": "tables",

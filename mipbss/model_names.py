@@ -7,6 +7,7 @@ it unique, so the label can be cut down to what every LP and MPS reader accepts.
 import re
 import unicodedata
 from collections.abc import Hashable, Mapping
+from numbers import Integral
 from typing import NamedTuple
 
 import numpy as np
@@ -53,7 +54,29 @@ def read_point(statement: Statement, values: Mapping[str, float]) -> ModelPoint:
     )
 
 
+def describe(statement: Statement) -> dict[str, dict[str, Hashable]]:
+    """The column behind each coefficient's name, and the term behind each indicator's."""
+    columns, terms = (
+        map(plain_label, statement.encoding.columns),
+        map(plain_label, statement.terms.names),
+    )
+    return {
+        "coefficients": dict(zip(coefficient_names(statement), columns, strict=True)),
+        "indicators": dict(zip(indicator_names(statement), terms, strict=True)),
+    }
+
+
+def plain_label(label: Hashable) -> Hashable:
+    """A whole number or text as it is, and any other label as text."""
+    return int(label) if isinstance(label, Integral) else str(label)
+
+
+def legal_text(label: Hashable) -> str:
+    """The start of a label's letters and digits, in ASCII, with underscores between its words."""
+    unaccented = unicodedata.normalize("NFKD", str(label)).encode("ascii", "ignore").decode()
+    return "_".join(re.findall("[A-Za-z0-9]+", unaccented))[:_LABEL_LENGTH].rstrip("_")
+
+
 def _name(letter: str, position: int, label: Hashable) -> str:
-    plain = unicodedata.normalize("NFKD", str(label)).encode("ascii", "ignore").decode()
-    words = "" if label == position else "_".join(re.findall("[A-Za-z0-9]+", plain))
-    return f"{letter}_{position}_{words[:_LABEL_LENGTH]}".rstrip("_")
+    words = "" if plain_label(label) == position else legal_text(label)
+    return f"{letter}_{position}_{words}".rstrip("_")

@@ -14,6 +14,7 @@ from mipbss.cli.running import command
 COMMANDS = [
     "solve",
     "path",
+    "export",
     "compare",
     "certify",
 ]

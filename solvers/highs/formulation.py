@@ -38,11 +38,6 @@ def compressed(problem: Problem) -> Problem:
     return replace(problem, design=replace(design, matrix=matrix, target=factor[:, -1]))
 
 
-def indicator_range(problem: Problem, term: int) -> tuple[int, int]:
-    """The least and the greatest value of a term's z."""
-    return int(term in problem.rules.include), int(term not in problem.rules.exclude)
-
-
 def owners(problem: Problem) -> np.ndarray:
     """The term of each column."""
     terms = np.empty(len(problem.design.penalty), dtype=np.intp)
@@ -51,8 +46,13 @@ def owners(problem: Problem) -> np.ndarray:
     return terms
 
 
-def cardinality_row(problem: Problem) -> Row:
-    return Row("cardinality", {("z", term): 1 for term in range(len(problem.terms))}, problem.k)
+def choice_rows(problem: Problem) -> Iterator[Row]:
+    """At most k terms, with those that are forced in and without those that are left out."""
+    yield Row("cardinality", {("z", term): 1 for term in range(len(problem.terms))}, problem.k)
+    for term in sorted(problem.rules.include):
+        yield Row("include", {("z", term): 1}, 1, equality=True)
+    for term in sorted(problem.rules.exclude):
+        yield Row("exclude", {("z", term): 1}, 0, equality=True)
 
 
 def rule_rows(problem: Problem) -> Iterator[Row]:

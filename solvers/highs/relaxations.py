@@ -109,12 +109,12 @@ class BigMRelaxation(_Model):
         count = len(problem.terms)
         super().__init__(problem, objective, count)
         self._indicators = len(self._columns) + np.arange(count)
-        ranges = np.array([formulation.indicator_range(problem, t) for t in range(count)], float)
-        self._highs.changeColsBounds(count, self._indicators, ranges[:, 0], ranges[:, 1])
+        self._highs.changeColsBounds(count, self._indicators, np.zeros(count), np.ones(count))
         rows = list(formulation.rule_rows(problem))
         self._n_rules = len(rows)
-        self._add([*rows, formulation.cardinality_row(problem)])
-        self._add(list(formulation.big_m_rows(problem, limits)))
+        self._add(
+            [*rows, *formulation.choice_rows(problem), *formulation.big_m_rows(problem, limits)]
+        )
         # A unit of z is worth at most its limits times the gradient, a residual's norm or less.
         widest = max(limits.sizes[list(columns)].sum() for columns in problem.terms)
         self._cost = 4 * self._scale * widest * min(objective, 1.0) ** 0.5
