@@ -35,6 +35,7 @@ BigM = Annotated[
 TimeLimit = Annotated[
     float | None, option("--time-limit", "SECONDS", "Stop then, with the best found and a bound.")
 ]
+Quiet = Annotated[bool, option("--quiet -q", None, "Show no progress bar.")]
 Jobs = Annotated[int | None, option("--jobs -j", "N", "Threads to search with (default: all).")]
 
 
@@ -158,7 +159,7 @@ class SearchOptions:
     scheduler: Annotated[
         str | None, option("--scheduler", "ADDRESS", "Search on this Dask cluster.")
     ] = None
-    quiet: Annotated[bool, option("--quiet -q", None, "Show no progress bar.")] = False
+    quiet: Quiet = False
 
     @contextmanager
     def keywords(self) -> Iterator[dict[str, Any]]:
