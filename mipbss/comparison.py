@@ -1,6 +1,5 @@
 """`compare`: the exact best subset beside the Lasso's support of the same size."""
 
-import warnings
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any, overload
 
@@ -12,12 +11,12 @@ from mipbss.certificates.columns import Columns
 from mipbss.certificates.competitors import Exchanges
 from mipbss.certificates.inputs import Input
 from mipbss.certificates.lasso_conditions import cone_eigenvalue, largest_pull
+from mipbss.certificates.solved import reusable, solve_quietly
 from mipbss.comparison_report import Comparison, Comparisons, Errors, Explanation
 from mipbss.lasso_fit import LassoFit, LassoPath
-from mipbss.result import Interrupted, NotProvedWarning, Result, warn_not_proved
+from mipbss.result import Interrupted, Result, warn_not_proved
 from mipbss.solvers import fitting
 from mipbss.solvers.design import column_norms
-from mipbss.solving import solve
 from mipbss.statement import state_problem
 
 _EXPLAINING_SECONDS = 3.0
@@ -58,26 +57,26 @@ def compare(
     sizes = sorted({checks.whole_number(size, "k", 0) for size in listed})
     if not sizes:
         raise ValueError("k lists no sizes.")
+    options = reusable(options)
     _refuse_what_the_lasso_lacks(options)
     shared = {name: options[name] for name in _SHARED_OPTIONS if name in options}
     data = Input(state_problem(X, y, sizes[0], **shared))
     path = LassoPath(data.statement, options.get("sample_weight"))
     known = None if truth is None else _Truth(data, truth)
-    found, interrupted = Comparisons(), False
+    found = Comparisons()
     for place, size in enumerate(sizes):
         # Larger sizes take longer, and time that one size leaves passes to the next.
         share = deadline.share(1 / (len(sizes) - place))
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", NotProvedWarning)
-            try:
-                exact = solve(X, y, size, time_limit=share.left * (1 - 0.3 * explain), **options)
-            except Interrupted as stop:
-                exact, interrupted = stop.result, True
+        exact = solve_quietly(X, y, size, time_limit=share.left * (1 - 0.3 * explain), **options)
         found[size] = _side_by_side(data, exact, path, known)
-        if interrupted:
-            raise Interrupted(found if several else found[size])
-        if explain:
-            found[size].explanation = _explain(data, exact, known, share)
+        try:
+            if exact.status == "interrupted":
+                raise KeyboardInterrupt
+            if explain:
+                found[size].explanation = _explain(data, exact, known, share)
+        except KeyboardInterrupt:
+            found[size].interrupted = True
+            raise Interrupted(found if several else found[size]) from None
     if unproved := [str(size) for size in sizes if found[size].exact.status != "optimal"]:
         warn_not_proved(f"The best subset is not proved optimal for k = {', '.join(unproved)}.")
     return found if several else found[sizes[0]]

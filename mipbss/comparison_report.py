@@ -41,23 +41,17 @@ class Explanation:
     def __str__(self) -> str:
         if self.irrepresentable is None:
             pull = ["undefined", "The support's columns are linearly dependent."]
-        elif self.irrepresentable > 1:
-            pull = [
-                f"{self.irrepresentable:.4g}",
-                f"Above 1: {self.intruder} mimics these columns, so the Lasso cannot match "
-                "their signs, even without noise.",
-            ]
         else:
-            pull = [
-                f"{self.irrepresentable:.4g}",
-                "At most 1: with little noise the Lasso finds it.",
-            ]
+            reading = "Below 1, the Lasso finds it when the noise is small."
+            if self.irrepresentable > 1:
+                reading = f"Above 1: {self.intruder} misleads the Lasso even without noise."
+            pull = [f"{self.irrepresentable:.4g}", reading]
         rows = [
             ["separability r", str(self.separability), "Near 0, another support can mimic it."],
             [
                 "restricted eigenvalue",
                 str(self.restricted_eigenvalue),
-                "The bound on the Lasso's prediction error grows as 1 over this.",
+                "Near 0, the Lasso's error bound is large.",
             ],
             ["irrepresentable", *pull],
         ]
@@ -75,6 +69,7 @@ class Comparison:
     note: str | None = None
     errors: dict[str, Errors] = field(default_factory=dict)  # by method, if the truth is known
     explanation: Explanation | None = None
+    interrupted: bool = False
 
     @property
     def shared(self) -> list[Hashable]:

@@ -217,12 +217,12 @@ def _solve_with_cvxpy(
 
     pulls = np.abs(X.T @ y)
     likely = np.argsort(-pulls, kind="stable")[: min(_MOST_CVXPY_COLUMNS, np.count_nonzero(pulls))]
-    size, norms = np.linalg.norm(y), column_norms(X[:, likely])
+    size, norms = float(np.linalg.norm(y)), column_norms(X[:, likely])
     Q, R = np.linalg.qr(X[:, likely] / norms)
     b = cp.Variable(len(likely))  # for unit columns and a unit y, which keeps the solver accurate
     error = cp.sum_squares(R @ b - Q.T @ y / size) / 2
     if radius is None:
-        problem = cp.Problem(cp.Minimize(error + (penalty / size / norms) @ cp.abs(b)))
+        problem = cp.Problem(cp.Minimize(error + ((penalty or 0.0) / size / norms) @ cp.abs(b)))
     else:
         problem = cp.Problem(cp.Minimize(error), [(size / radius / norms) @ cp.abs(b) <= 1])
     guess = np.zeros(X.shape[1])
@@ -233,6 +233,6 @@ def _solve_with_cvxpy(
         except cp.SolverError:
             return guess
     if b.value is not None:
-        guess[likely] = b.value * size / norms
+        guess[likely] = np.asarray(b.value) * size / norms
     spent = np.abs(guess).sum()
     return guess * (radius / spent) if radius is not None and spent > radius else guess

@@ -50,7 +50,7 @@ class ActiveSet:
     def start_from(self, guess: np.ndarray) -> None:
         """Take the clear non-zeros of an approximate solution. Of equal columns, the first."""
         amounts = np.abs(guess) / self._costs
-        for column in np.flatnonzero(amounts > 1e-5 * self._size):
+        for column in np.flatnonzero(amounts > 1e-5 * self._size).tolist():
             if self._is_new(column):
                 self._add(column, np.sign(guess[column]), amounts[column])
 

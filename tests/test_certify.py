@@ -85,7 +85,7 @@ def test_separability_proves_what_the_solver_had_no_time_for(monkeypatch):
         result.status, result.lower_bound = "time_limit", 0.0
         return result
 
-    monkeypatch.setattr(certification, "solve", unfinished)
+    monkeypatch.setattr(certification, "solve_quietly", unfinished)
     found = mipbss.certify(*strong(0), [0, 1, 2])
     assert (found.optimal, found.proved_by_separability, found.margin) == (True, True, None)
     with pytest.warns(mipbss.NotProvedWarning):
@@ -124,7 +124,7 @@ def test_estimates_are_called_estimates():
 
 def test_forced_and_barred_terms_narrow_the_competitors():
     X, y = strong(3)
-    found = mipbss.certify(X, y, [0, 1, 2], include=[0], exclude=[7], fit_intercept=False)
+    found = mipbss.certify(X, y, [0, 1, 2], include=iter([0]), exclude=[7], fit_intercept=False)
     listed = [c for c in definitions.competitors(7, [0, 1, 2]) if 0 in c]
     assert found.separability.upper == pytest.approx(definitions.separability(X, [0, 1, 2], listed))
     assert found.separability.witness in listed

@@ -12,7 +12,7 @@ from families import FAMILIES, ORTHO, TRAP, H, awkward
 from sklearn.linear_model import Lasso, lars_path
 
 import mipbss
-from mipbss import lasso_fit
+from mipbss import comparison, lasso_fit
 from mipbss.cli import main
 
 
@@ -218,3 +218,14 @@ def test_the_command(capsys, tmp_path):
         code, out, err = run(capsys, file, "-t", "y", *arguments)
         assert (code, out) == (2, "")
         assert err.startswith("Error: ")
+
+
+def test_ctrl_c_keeps_the_sizes_that_are_done(capsys, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(comparison, "_explain", interrupt)
+    code, out, _ = run(capsys, "diabetes", "-k", "1-3", "--explain")
+    assert code == 130
+    assert "Best subset: bmi" in out
+    assert "k = 2" not in out

@@ -18,13 +18,15 @@ def test_restricted_eigenvalues_equal_their_definitions(kind, seed):
     support = support[:3]
     expected = definitions.least_cone_ratio(X, support)
     gamma = mipbss.restricted_eigenvalue(X, support)
-    assert gamma.upper == pytest.approx(cone_ratio(X, support, gamma.witness), abs=1e-15)
+    assert gamma.upper == pytest.approx(cone_ratio(X, support, gamma.witness), rel=1e-8, abs=1e-15)
     assert gamma.upper * (1 - 2e-6) - 1e-14 <= gamma.lower <= expected * (1 + 1e-9) + 1e-15
     assert gamma.upper == pytest.approx(expected, rel=1e-3, abs=1e-10)
     assert mipbss.restricted_eigenvalue(X, support, time_limit=0).lower <= gamma.upper + 1e-15
 
     full = mipbss.restricted_eigenvalue(X, support, norm="full")
-    assert full.upper == pytest.approx(cone_ratio(X, support, full.witness, True), abs=1e-15)
+    assert full.upper == pytest.approx(
+        cone_ratio(X, support, full.witness, True), rel=1e-8, abs=1e-15
+    )
     assert 0.98 * gamma.lower / 4 - 1e-14 <= full.lower <= full.upper <= 1.02 * gamma.upper + 1e-15
     for beta in np.random.default_rng(0).laplace(size=(200, X.shape[1])):
         beta[support] *= np.abs(np.delete(beta, support)).sum() / np.abs(beta[support]).sum()

@@ -11,7 +11,7 @@ from families import H
 
 import mipbss
 from mipbss import certificates
-from mipbss.certificates import bound, residual, search, superset
+from mipbss.certificates import bound, isometry, residual, search, superset
 
 CASES = [(kind, seed) for kind in KINDS for seed in range(12)]
 
@@ -273,3 +273,21 @@ def test_bad_supports(call, support, message):
 def test_bad_arguments(call, message):
     with pytest.raises(ValueError, match=message):
         call(H[1:].T)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_dominance_where_it_prunes_most(seed, monkeypatch):
+    """Nearly orthogonal columns have few heavy rows. Without local search it must find the best."""
+    X = np.random.default_rng(seed).standard_normal((150, 22))
+    sets = np.array(list(combinations(range(22), 5)))
+    gram = X.T @ X / len(X)
+    expected = np.abs(np.sqrt(np.linalg.eigvalsh(gram[sets[:, :, None], sets[:, None]])) - 1).max()
+    monkeypatch.setattr(isometry, "_STARTS", 1)
+    monkeypatch.setattr(
+        isometry._Extreme, "_extended", lambda _, held: [*held, min(set(range(22)) - set(held))]
+    )
+    assert mipbss.rip(X, 5)[:2] == close((expected, expected))
+    monkeypatch.setattr(superset.SupersetSearch, "advance", lambda *_: superset.PAUSED)
+    monkeypatch.setattr(search, "promise", lambda _, columns, zero: np.ones(columns.shape[1]))
+    expected = least_of_the_farthest(X, list(range(5)))
+    assert mipbss.separability(X, range(5))[:2] == close((expected, expected))

@@ -20,7 +20,7 @@ _WORK_PER_CALL = 5_000_000
 class _Stack(NamedTuple):
     """The first axis is the depth: the number of columns included so far."""
 
-    count: np.ndarray  # (levels,) how many columns are still free
+    counts: np.ndarray  # (levels,) how many columns are still free
     free: np.ndarray  # (levels, q) their numbers
     blocks: np.ndarray  # (levels, q, q) their Schur complement, scaled, with 0 for its diagonal
     chosen: np.ndarray  # (size,)
@@ -54,7 +54,7 @@ def find_indefinite_block(
         return []
     levels = max(size - 2, 1)
     stack = _Stack(
-        count=np.full(levels, q),
+        counts=np.full(levels, q),
         free=np.tile(np.arange(q), (levels, 1)),
         blocks=np.empty((levels, q, q)),
         chosen=np.empty(size, np.int64),
@@ -82,7 +82,7 @@ def _search(stack: _Stack) -> int:
         depth = stack.depth[0]
         if depth < 0:
             return _FINISHED
-        count, left = stack.count[depth], len(stack.chosen) - depth
+        count, left = stack.counts[depth], len(stack.chosen) - depth
         if left <= 3:
             found, scanned = _scan_row(stack, depth, left)
             if found:
@@ -102,7 +102,7 @@ def _search(stack: _Stack) -> int:
         if not _include_last(stack, depth):
             return depth + 2
         # When all the free columns fit in one block, the child covers every smaller block too.
-        stack.count[depth] = count - 1 if count > left else 0
+        stack.counts[depth] = count - 1 if count > left else 0
         stack.depth[0] += 1
     return _PAUSED
 
@@ -110,7 +110,7 @@ def _search(stack: _Stack) -> int:
 @step
 def _scan_row(stack: _Stack, depth: int, left: int) -> tuple[int, int]:
     """Look for a pair, which needs an entry of 1, or a triple, which needs one of 1/2."""
-    block, free, count = stack.blocks[depth], stack.free[depth], stack.count[depth]
+    block, free, count = stack.blocks[depth], stack.free[depth], stack.counts[depth]
     i, heavy = stack.row[0], 1.0 / (left - 1)
     scanned = i + 10
     for j in range(i):
@@ -165,7 +165,7 @@ def _heaviest_row(block: np.ndarray, count: int, entries: int, largest: np.ndarr
 
 @step
 def _move_last(stack: _Stack, depth: int, row: int) -> None:
-    block, free, last = stack.blocks[depth], stack.free[depth], stack.count[depth] - 1
+    block, free, last = stack.blocks[depth], stack.free[depth], stack.counts[depth] - 1
     free[row], free[last] = free[last], free[row]
     for i in range(last + 1):
         block[row, i], block[last, i] = block[last, i], block[row, i]
@@ -176,10 +176,10 @@ def _move_last(stack: _Stack, depth: int, row: int) -> None:
 @step
 def _include_last(stack: _Stack, depth: int) -> bool:
     """Fill level depth + 1. False if the last column and one other already form a block."""
-    last, scale = stack.count[depth] - 1, stack.scratch
+    last, scale = stack.counts[depth] - 1, stack.scratch
     pivot = stack.blocks[depth, last]
     stack.chosen[depth] = stack.free[depth, last]
-    stack.count[depth + 1] = last
+    stack.counts[depth + 1] = last
     for i in range(last):
         stack.free[depth + 1, i] = stack.free[depth, i]
         diagonal = 1.0 - pivot[i] * pivot[i]

@@ -1,7 +1,6 @@
 """`certify`: what can be proved about one support."""
 
 import math
-import warnings
 from collections.abc import Iterable
 from inspect import signature
 from typing import Any
@@ -15,11 +14,11 @@ from mipbss.certificates.inputs import NO_COMPETITOR, Input
 from mipbss.certificates.optimality import separation_proves_optimal
 from mipbss.certificates.recovery import bound_recovery, obstacle
 from mipbss.certificates.report import Certificate
-from mipbss.result import Interrupted, NotProvedWarning, Result, warn_not_proved
+from mipbss.certificates.solved import reusable, solve_quietly
+from mipbss.result import Interrupted, Result, warn_not_proved
 from mipbss.solvers.design import EPS
 from mipbss.solvers.fitting import EXACT_FIT, Fit, residual_sum_of_squares
 from mipbss.solvers.rules import Terms
-from mipbss.solving import solve
 from mipbss.statement import state_problem
 
 DEFAULT_SECONDS = 3.0
@@ -52,7 +51,7 @@ def certify(
     Returns:
         A `Certificate`. Print it for each finding in words, with its assumptions.
     """
-    deadline = Deadline(time_limit)
+    deadline, options = Deadline(time_limit), reusable(options)
     if (support is None) == (k is None):
         raise ValueError("Give exactly one of support (to check it) and k (to find the best).")
     if "n_best" in options:
@@ -64,12 +63,7 @@ def certify(
     if k is None:
         terms = _admissible_terms(data, data.proper(data.positions(support)))
         k = len(terms)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", NotProvedWarning)
-        try:
-            result = solve(X, y, k, n_best=2, time_limit=0.8 * deadline.left, **options)
-        except Interrupted as stop:
-            result = stop.result
+    result = solve_quietly(X, y, k, n_best=2, time_limit=0.8 * deadline.left, **options)
     if support is None:
         terms = data.terms(data.proper(result.support))
     certificate = _rank(data, terms, k, result)

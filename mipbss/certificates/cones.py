@@ -21,6 +21,7 @@ _ROUNDING = 1e-15
 _MOST_ORTHANT_COLUMNS = 18
 _MOST_CONES = 500_000
 _NEW_GENERATORS = 12
+_CUTS_KEPT = 4096
 
 
 class _Point(NamedTuple):
@@ -39,6 +40,8 @@ class ConeSearch:
         self._A, self._B, self._zero, self._full = inside, outside, zero, full
         self._signed = np.vstack([outside.T, -outside.T])
         self._inside_norms, self._outside_norms = column_norms(inside), column_norms(outside)
+        self._cuts = np.zeros((inside.shape[1] + 1, _CUTS_KEPT))
+        self._cuts_made = 0
         self.best = math.inf
         self.b, self.z = np.empty(0), np.empty(0)
         self.offer(weakest(inside)[1], np.zeros(outside.shape[1]))
@@ -113,7 +116,7 @@ class ConeSearch:
         random = np.random.default_rng(0)
         self.descend(self.b, self.z, deadline)
         for b in [*np.eye(s), *random.standard_normal((starts, s))]:
-            self.descend(b, random.standard_normal(q) * self._full, deadline, steps=8)
+            self.descend(b, np.multiply(random.standard_normal(q), self._full), deadline, steps=8)
         self.descend(self.b, self.z, deadline, steps=200)
 
     def prove(self, floor: float, gap: float, deadline: Deadline) -> float:
@@ -128,10 +131,13 @@ class ConeSearch:
         def visit(rays: np.ndarray, inherited: float, active: np.ndarray) -> None:
             nonlocal closed
             before, goal = self.best, self.goal(gap)
+            if (bound := self._floor(rays, self._cuts[:, : self._cuts_made])) >= goal:
+                closed = min(closed, bound)
+                return
             point = self._solve(rays, None, None, active, goal)
             if self.offer(point.b, point.z) < before * (1 - gap):
                 self.descend(point.b, point.z, deadline)
-            bound = max(point.floor, inherited)
+            bound = max(point.floor, bound, inherited)
             if bound >= goal or s == 1:
                 closed = min(closed, bound)
             else:
@@ -150,6 +156,25 @@ class ConeSearch:
             for half in halves:
                 visit(half, bound, active)
         return min(closed, cones[0][0]) if cones else closed
+
+    def _add_cut(self, unit: np.ndarray, correlations: np.ndarray) -> np.ndarray:
+        """Keep (A'w, max|B'w|) for a unit vector w, as a column. Any later cone may use it."""
+        place = self._cuts_made % _CUTS_KEPT
+        leaks = correlations.reshape(2, -1) + _ROUNDING * self._outside_norms
+        self._cuts[:-1, place], self._cuts[-1, place] = unit @ self._A, leaks.max()
+        self._cuts_made += 1
+        return self._cuts[:, place, None]
+
+    def _floor(self, rays: np.ndarray, cuts: np.ndarray) -> float:
+        """The best bound that these cuts give over the cone of these unit rays.
+
+        For a unit w, |Ab + Bz| >= w'Ab - |b|_1 max|B'w|. That is linear within the cone, and the
+        weights that make b of the rays sum to at least |b|.
+        """
+        sizes = np.abs(rays)
+        reaches = np.column_stack([rays, -sizes.sum(axis=1)]) @ cuts
+        reaches -= 8 * _ROUNDING * (sizes @ self._inside_norms)[:, None]
+        return float(reaches.min(axis=0).max(initial=0.0)) ** 2
 
     def _size(self, b: np.ndarray, z: np.ndarray) -> float:
         """What the fit's rounding is relative to."""
@@ -173,7 +198,6 @@ class ConeSearch:
         lifts = np.zeros(2 * q) if anchor_z is None else np.concatenate([anchor_z, -anchor_z])
         scale = math.sqrt(self.best)
         target = np.append(np.zeros(len(self._A)), scale)
-        rounding = 8 * _ROUNDING * (np.abs(rays) @ self._inside_norms)
         floor, ray_parts = 0.0, np.column_stack([images, scale * ray_heights])
         for _ in range(100 + q):
             # The first generator of each ray has z = 0.
@@ -188,11 +212,9 @@ class ConeSearch:
             amounts, fit = budgets @ weights[:, 1:], error[:-1]
             correlations, length = self._signed @ fit, np.linalg.norm(fit)
             if length > 0:
-                # For a unit w, |Ab + Bz| >= w'Ab - |b|_1 max|B'w|. That is linear in the cone,
-                # where the rays' weights sum to at least |b|.
-                leak = (correlations / length + _ROUNDING * np.tile(self._outside_norms, 2)).max()
-                reach = (images @ fit / length - budgets * leak - rounding).min()
-                floor = max(floor, max(reach, 0.0) ** 2)
+                floor = max(
+                    floor, self._floor(rays, self._add_cut(fit / length, correlations / length))
+                )
             slopes = (ray_parts @ error / budgets).min() + correlations + scale * error[-1] * lifts
             slopes[active] = 0.0
             entering = np.flatnonzero(slopes < -1e-13 * scale * length)

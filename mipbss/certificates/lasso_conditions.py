@@ -133,7 +133,7 @@ def rip(X: Any, s: int, *, time_limit: float | None = DEFAULT_TIME_LIMIT) -> Bou
 def irrepresentable(X: Any, beta: Any) -> Bound:
     """The largest |X_j' X_S (X_S' X_S)^-1 sign(beta_S)| outside the support S of beta.
 
-    Above 1, the Lasso never has beta's signs, even without noise. The witness is that column j.
+    Above 1, even the noise-free Lasso never has beta's signs. The witness is that column j.
     """
     data = Input.of(X)
     coefficients = data.coefficients(beta)

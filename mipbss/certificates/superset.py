@@ -24,7 +24,7 @@ _LIFT = 1e-11
 class _Stack(NamedTuple):
     """The first axis is the depth: the number of columns included so far."""
 
-    count: np.ndarray  # (size,) how many columns are still free
+    counts: np.ndarray  # (size,) how many columns are still free
     free: np.ndarray  # (size, q) their numbers
     columns: np.ndarray  # (size, q, rows) the free columns, without the included ones
     targets: np.ndarray  # (size, a, rows) the targets, without the included ones
@@ -46,7 +46,7 @@ class SupersetSearch:
         self.bounded = size > 1 and q <= min(rows + _MOST_DEPENDENCIES, _MOST_BOUNDED_COLUMNS)
         require_memory(8 * size * q * (rows + self.bounded * q), "The search for a competitor")
         self._stack = stack = _Stack(
-            count=np.full(size, q),
+            counts=np.full(size, q),
             free=np.tile(np.arange(q), (size, 1)),
             columns=np.empty((size, q, rows)),
             targets=np.empty((size, a, rows)),
@@ -92,12 +92,12 @@ class SupersetSearch:
 def _search(
     stack: _Stack, needed: np.ndarray, needed_to_prune: np.ndarray, bounded: bool, zero: float
 ) -> int:
-    size, work = len(stack.count), 0
+    size, work = len(stack.counts), 0
     while work < _WORK_PER_CALL:
         depth = stack.depth[0]
         if depth < 0:
             return FINISHED
-        count = stack.count[depth]
+        count = stack.counts[depth]
         work += 4 * count * stack.columns.shape[2] + 1000
         # Projecting out fewer columns leaves larger residuals, so a positive definite matrix
         # here stays so for every set below this node.
@@ -114,7 +114,7 @@ def _search(
             _include_last(stack, depth, zero)
             if bounded:
                 _exclude_last(stack, depth)
-            stack.count[depth] -= 1
+            stack.counts[depth] -= 1
             stack.depth[0] += 1
     return PAUSED
 
@@ -129,7 +129,7 @@ def _scan_last_column(stack: _Stack, depth: int, needed: np.ndarray, zero: float
             stack.factor[i, j] = _dot(targets[i], targets[j], targets.shape[1])
     definite = _factorise(stack.factor, needed, 1.0, stack.factor)
     failed, worst = 0, 0.0
-    for place in range(stack.count[depth]):
+    for place in range(stack.counts[depth]):
         column = stack.columns[depth, place]
         norm = _dot(column, column, len(column))
         excess = 1.0
@@ -145,7 +145,7 @@ def _scan_last_column(stack: _Stack, depth: int, needed: np.ndarray, zero: float
             else:
                 _swap(stack, depth, failed - 1, failed)
             failed += 1
-    stack.count[depth] = max(failed - 1, 0)
+    stack.counts[depth] = max(failed - 1, 0)
     if failed:
         stack.chosen[depth] = stack.free[depth, failed - 1]
     return failed > 0
@@ -166,7 +166,7 @@ def _costliest(stack: _Stack, depth: int, needed: np.ndarray) -> int:
             for i in range(a):
                 direction[i] /= norm
     best, largest = 0, -1.0
-    for place in range(stack.count[depth]):
+    for place in range(stack.counts[depth]):
         dual = duals[place]
         rise = _dot(dual[q:], direction, a) ** 2 / _dot(dual, dual, q)
         if rise > largest:
@@ -177,9 +177,9 @@ def _costliest(stack: _Stack, depth: int, needed: np.ndarray) -> int:
 @step
 def _include_last(stack: _Stack, depth: int, zero: float) -> None:
     """Fill level depth + 1, for the sets that hold this level's last free column."""
-    last, child = stack.count[depth] - 1, depth + 1
+    last, child = stack.counts[depth] - 1, depth + 1
     stack.chosen[depth] = stack.free[depth, last]
-    stack.count[child] = last
+    stack.counts[child] = last
     pivot = stack.columns[depth, last]
     rows = len(pivot)
     norm = _dot(pivot, pivot, rows)
@@ -200,7 +200,7 @@ def _include_last(stack: _Stack, depth: int, zero: float) -> None:
 @step
 def _exclude_last(stack: _Stack, depth: int) -> None:
     """Give back to the targets the one direction that only the last free column spans."""
-    duals, last = stack.duals[depth], stack.count[depth] - 1
+    duals, last = stack.duals[depth], stack.counts[depth] - 1
     q, pivot = len(duals), duals[last]
     inverse = 1.0 / _dot(pivot, pivot, q)
     for i in range(len(stack.direction)):

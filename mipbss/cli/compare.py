@@ -57,9 +57,8 @@ def compare(
     else:
         show(repr(found))
     save_plot(found.plot)
-    return exit_for(
-        one.exact.status for one in (found.values() if isinstance(found, dict) else [found])
-    )
+    each = found.values() if isinstance(found, dict) else [found]
+    return exit_for("interrupted" if one.interrupted else one.exact.status for one in each)
 
 
 def _sizes(text: str, columns: int) -> int | list[int]:
