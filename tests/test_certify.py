@@ -79,6 +79,13 @@ def test_the_proof_from_separability_equals_its_definition_and_is_sound(seed):
         assert place == 0 or not found
 
 
+@pytest.mark.parametrize(("decoy", "proved"), [(0.49, True), (0.51, False)])
+def test_the_proof_from_separability_at_its_threshold(decoy, proved):
+    """Orthogonal columns: the condition is that the coefficient is above twice the decoy's."""
+    found = mipbss.certify(ORTHO[0], H[1] + decoy * H[2] + H[5], [0])
+    assert (found.optimal, found.proved_by_separability) == (True, proved)
+
+
 def test_separability_proves_what_the_solver_had_no_time_for(monkeypatch):
     def unfinished(*arguments, **options):
         result = mipbss.solve(*arguments, **options)

@@ -9,6 +9,7 @@ from scipy.linalg import hadamard
 
 import mipbss
 from mipbss import certificates
+from mipbss.certificates.cones import ConeSearch
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -31,6 +32,18 @@ def test_restricted_eigenvalues_equal_their_definitions(kind, seed):
     for beta in np.random.default_rng(0).laplace(size=(200, X.shape[1])):
         beta[support] *= np.abs(np.delete(beta, support)).sum() / np.abs(beta[support]).sum()
         assert full.lower <= cone_ratio(X, support, beta, True)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_cones_alone_bound_the_minimum_from_both_sides(seed, monkeypatch):
+    """Without local search, a bound that is too strong would prune the minimum or exceed it."""
+    monkeypatch.setattr(ConeSearch, "descend", lambda *_, **__: None)
+    X = np.random.default_rng(seed).standard_normal((20, 30))
+    expected = definitions.least_cone_ratio(X, [0, 1, 2])
+    for gap in (0.3, 0.01, 1e-5):
+        gamma = mipbss.restricted_eigenvalue(X, [0, 1, 2], gap=gap)
+        assert gamma.lower <= expected * (1 + 1e-9)
+        assert gamma.upper * (1 - gap) <= gamma.lower * (1 + 1e-9)
 
 
 def test_known_values():
