@@ -3,7 +3,7 @@
 from typing import Annotated
 
 import mipbss
-from mipbss.cli.options import DataOptions, Jobs, Json, Names, Solver, TimeLimit, option
+from mipbss.cli.options import DataOptions, Jobs, Json, Names, Quiet, Solver, TimeLimit, option
 from mipbss.cli.output import show, show_json
 from mipbss.cli.running import Exit, until_interrupted
 
@@ -16,7 +16,6 @@ BetaMin = Annotated[
     float | None,
     option("--beta-min", "B", "The least size of a true coefficient (default: estimated)."),
 ]
-Quiet = Annotated[bool, option("--quiet -q", None, "Show no progress bar.")]
 
 
 def certify(

@@ -5,8 +5,7 @@ from pathlib import Path
 from typing import Annotated
 
 import mipbss
-from mipbss.cli.certify import Quiet
-from mipbss.cli.options import DataOptions, Jobs, Json, Names, Solver, TimeLimit, option
+from mipbss.cli.options import DataOptions, Jobs, Json, Names, Quiet, Solver, TimeLimit, option
 from mipbss.cli.output import show, show_json
 from mipbss.cli.products import plot_saver
 from mipbss.cli.running import Exit, exit_for, until_interrupted
