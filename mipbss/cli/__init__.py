@@ -17,6 +17,9 @@ COMMANDS = [
     "export",
     "compare",
     "certify",
+    "record",
+    "check",
+    "verify",
 ]
 
 

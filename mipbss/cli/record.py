@@ -1,0 +1,51 @@
+"""`mipbss record`: solve a problem, and keep it as a case."""
+
+from pathlib import Path
+from typing import Annotated
+
+from mipbss.cli.options import DataOptions, K, SearchOptions, option
+from mipbss.cli.output import show, tell
+from mipbss.cli.running import Exit, exit_for, until_interrupted
+from mipbss.display import joined, result_text
+
+
+def record(
+    data: DataOptions,
+    k: K,
+    output: Annotated[Path, option("--output -o", "FILE", "The case to write, a .json file.")],
+    search: SearchOptions,
+    embed: Annotated[bool, option("--embed", None, "Keep a copy of the data in the case.")] = False,
+    description: Annotated[str, option("--description", "TEXT", "A line about the case.")] = "",
+    confirm: Annotated[
+        list[str] | None, option("--confirm", "SOLVER", "Another solver must agree. Repeatable.")
+    ] = None,
+    force: Annotated[bool, option("--force -f", None, "Replace FILE if it exists.")] = False,
+) -> Exit:
+    """Solve a problem, and record its answer for mipbss check.
+
+    Example: mipbss record hitters -k 6 -o case.json
+    """
+    from mipbss.records import record_table
+
+    with search.keywords() as keywords:
+        case = until_interrupted(
+            record_table,
+            output,
+            data.data,
+            k,
+            embed=embed,
+            on_note=lambda note: tell(f"Note: {note}"),
+            description=description,
+            confirm=confirm or (),
+            overwrite=force,
+            **data.settings(),
+            **keywords,
+        )
+    if case.status == "interrupted":
+        show(result_text(case))
+        tell("Nothing was recorded.")
+        return Exit.INTERRUPTED
+    status = "proved optimal" if case.status == "optimal" else "not proved"
+    show(f"Recorded in {output} ({status}): {joined(case.support)}")
+    show(f"Objective {case.objective:.12g}, lower bound {case.lower_bound:.12g}")
+    return exit_for([case.status])

@@ -1,0 +1,36 @@
+"""`mipbss verify`: check another solver's output."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+from mipbss.cli.check import SOLUTION_HELP, JUnit, report
+from mipbss.cli.options import DataOptions, K, SearchOptions, option
+from mipbss.cli.running import Exit
+
+
+def verify(
+    data: DataOptions,
+    k: K,
+    solution: Annotated[Path, option("--solution", "FILE", SOLUTION_HELP)],
+    search: SearchOptions,
+    tolerance: Annotated[
+        float, option("--tolerance", "T", "The relative error allowed in its claims (1e-6).")
+    ] = 1e-6,
+    junit: JUnit = None,
+) -> Exit:
+    """Check that another solver's output is feasible, truthful and optimal.
+
+    Example: mipbss verify hitters -k 6 --solution model.sol
+    """
+    from mipbss import records
+
+    def findings() -> Iterator[records.Finding]:
+        claim, table = records.read_solution(solution), data.load()
+        with search.keywords() as keywords:
+            options = table.options | keywords
+            finding = records.verify(table.X, table.y, k, claim, tolerance=tolerance, **options)
+        yield replace(finding, name=str(solution))
+
+    return report(findings(), junit)

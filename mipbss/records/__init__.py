@@ -1,0 +1,24 @@
+"""Regression testing: recorded cases, and the outputs of other solvers."""
+
+from mipbss.records.case import FORMAT_VERSION, Case, read_case
+from mipbss.records.checking import check, check_each
+from mipbss.records.findings import Finding, Outcome, write_junit
+from mipbss.records.recording import record, record_table
+from mipbss.records.solutions import Solution, read_solution
+from mipbss.records.verifying import verify
+
+__all__ = [
+    "FORMAT_VERSION",
+    "Case",
+    "Finding",
+    "Outcome",
+    "Solution",
+    "check",
+    "check_each",
+    "read_case",
+    "read_solution",
+    "record",
+    "record_table",
+    "verify",
+    "write_junit",
+]

@@ -1,0 +1,163 @@
+"""Solving recorded cases again, and saying how each answer differs from its record."""
+
+import os
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from mipbss import instances
+from mipbss.records.case import Case, read_case
+from mipbss.records.data import ChangedData, Inputs, open_data
+from mipbss.records.documents import File
+from mipbss.records.findings import Finding, Outcome
+from mipbss.records.referee import Referee, Score, excess, not_proved
+from mipbss.records.solutions import read_solution
+from mipbss.records.verifying import verify
+from mipbss.result import Result
+from mipbss.statement import state_control
+
+_STORED_TOLERANCE = 1e-10
+
+
+def check(*places: File, **options: Any) -> list[Finding]:
+    """All the findings of `check_each`."""
+    return list(check_each(*places, **options))
+
+
+def check_each(
+    *places: File,
+    solver: str | Sequence[str] = "auto",
+    solution: File | None = None,
+    time_limit: float | None = None,
+    n_jobs: int | None = None,
+) -> Iterator[Finding]:
+    """Check case files, and the .json files in folders; with none, the bundled cases.
+
+    There is one finding for each case and solver, and `time_limit` is for each. With `solution`,
+    that file is checked against the one case's problem, in place of the recorded answer.
+    """
+    solvers = [solver] if isinstance(solver, str) else list(solver)
+    search = {"time_limit": time_limit, "n_jobs": n_jobs}
+    for name in solvers:
+        state_control(solver=name, time_limit=time_limit, n_jobs=n_jobs)
+    files = list(dict.fromkeys(_case_files(places or [instances.CASES])))
+    if solution is not None and len(files) != 1:
+        raise ValueError(f"A solution is checked against one case, but there are {len(files)}.")
+    for file in files:
+        label = str(file) if places else file.stem
+        started = time.perf_counter()
+        for finding in _check_file(file, solvers, solution, search):
+            yield replace(finding, name=label, seconds=time.perf_counter() - started)
+            started = time.perf_counter()
+
+
+def check_case(case: Case, inputs: Inputs, solver: str, **search: Any) -> Finding:
+    """Check the record against itself, and then against a new solve."""
+    if solver in case.skip_solvers:
+        return Finding(Outcome.SKIPPED, f"The case has {solver} among its skip_solvers.")
+    options = inputs.options | search | {"solver": solver}
+    referee = Referee(inputs.X, inputs.y, case.options.k, options)
+    recorded = [referee.score(referee.terms(entry.support)) for entry in case.ranking]
+    if (fault := _inconsistency(case, recorded, referee)) is not None:
+        return fault
+    try:
+        result = referee.solve()
+    except ValueError as refusal:
+        return Finding(Outcome.NOT_PROVED, f"The solver declined: {refusal}")
+    except Exception as error:  # A broken engine is what a check is there to report.
+        return Finding(Outcome.ERROR, f"The solver failed with {error!r}.")
+    return Finding(*_compare(case, recorded, result, referee), result)
+
+
+def _case_files(places: Iterable[File]) -> Iterator[Path]:
+    for place in map(Path, places):
+        if not place.is_dir():
+            yield place
+            continue
+        found = sorted(
+            file
+            for file in place.rglob("*.[jJ][sS][oO][nN]")
+            if not any(part.startswith(".") for part in file.relative_to(place).parts)
+        )
+        if not found:
+            raise ValueError(f"The folder {os.fspath(place)} has no .json files to check.")
+        yield from found
+
+
+def _check_file(
+    file: Path, solvers: list[str], solution: File | None, search: dict[str, Any]
+) -> Iterator[Finding]:
+    try:
+        case = read_case(file)
+        claim = None if solution is None else read_solution(solution)
+    except ValueError as error:
+        yield Finding(Outcome.UNREADABLE, str(error))
+        return
+    try:
+        inputs = open_data(case.data, case.options, file.resolve().parent)
+        for solver in solvers:
+            if claim is None:
+                finding = check_case(case, inputs, solver, **search)
+            else:
+                options = inputs.options | search | {"solver": solver, "n_best": 1}
+                finding = verify(inputs.X, inputs.y, case.options.k, claim, **options)
+            yield replace(finding, solver=solver)
+    except ChangedData as change:
+        yield Finding(Outcome.CHANGED_DATA, str(change))
+    except (ValueError, OSError) as error:
+        yield Finding(Outcome.UNREADABLE, f"Cannot check {solution or file}: {error}")
+
+
+def _inconsistency(case: Case, recorded: list[Score], referee: Referee) -> Finding | None:
+    for entry, score in zip(case.ranking, recorded, strict=True):
+        if rule := referee.broken_rule(score.terms):
+            return Finding(Outcome.INFEASIBLE, f"The recorded support is not allowed: {rule}.")
+        if abs(entry.objective - score.objective) > _slack(score):
+            return Finding(
+                Outcome.WRONG_OBJECTIVE,
+                f"The stored objective is {entry.objective:.12g}, but its own support "
+                f"({referee.spell(score.terms)}) gives {score.objective:.12g}.",
+            )
+    if case.lower_bound > recorded[0].objective + _slack(recorded[0]):
+        return Finding(
+            Outcome.WRONG_OBJECTIVE,
+            f"The stored lower bound, {case.lower_bound:.12g}, is above the objective of its own "
+            f"support, {recorded[0].objective:.12g}.",
+        )
+    return None
+
+
+def _compare(
+    case: Case, recorded: list[Score], result: Result, referee: Referee
+) -> tuple[Outcome, str]:
+    found = [referee.score(referee.terms(other.names)) for other in result.alternatives]
+    proved = result.status == "optimal"
+    for place, (old, new) in enumerate(zip(recorded, found, strict=False), 1):
+        where = f" in place {place}" * (case.options.n_best > 1)
+        lines = referee.difference(recorded=old, found=new)
+        if referee.beats(new, old) or new.objective + _slack(new) < case.lower_bound:
+            verdict = "was wrong" if case.status == "optimal" else "was never proved"
+            by = excess(old.objective, new.objective)
+            return Outcome.BETTER, f"The record {verdict}{where}: it is beaten by {by}.{lines}"
+        if proved and referee.beats(old, new):
+            by = excess(new.objective, old.objective)
+            return Outcome.WORSE, f"The new objective{where} is above the record by {by}.{lines}"
+    lines = referee.difference(recorded=recorded[0], found=found[0])
+    if result.lower_bound > recorded[0].objective + _slack(recorded[0]) + _slack(found[0]):
+        return Outcome.WORSE, f"The new bound, {result.lower_bound:.12g}, is false.{lines}"
+    if not proved:
+        return Outcome.NOT_PROVED, not_proved(result) + lines
+    if len(found) != len(recorded):
+        outcome = Outcome.WORSE if len(found) < len(recorded) else Outcome.BETTER
+        return outcome, f"The record lists {len(recorded)} supports, and the solver {len(found)}."
+    for old, new in zip(recorded, found, strict=True):
+        if old.terms != new.terms:
+            lines = referee.difference(recorded=old, found=new)
+            return Outcome.TIE, f"Another support is as good, to within the gap.{lines}"
+    return Outcome.SAME, f"Objective {found[0].objective:.12g}: {referee.spell(found[0].terms)}."
+
+
+def _slack(score: Score) -> float:
+    return _STORED_TOLERANCE * score.objective + score.rounding

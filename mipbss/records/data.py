@@ -1,0 +1,144 @@
+"""A case's data: in a file, bundled or embedded, and the checksums that notice a change."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from mipbss import checks, instances
+from mipbss.encoding import encode, is_frame
+from mipbss.records.case import Data, Embedded, Options
+from mipbss.records.documents import File
+
+if TYPE_CHECKING:
+    from mipbss.tables.loading import Table
+
+MOST_EMBEDDED_CELLS = 2_000_000
+
+
+class ChangedData(ValueError):
+    """The data are not those that the case was recorded on."""
+
+
+class Inputs(NamedTuple):
+    """Call `solve(X, y, k, **options)`."""
+
+    X: Any
+    y: Any
+    options: dict[str, Any]
+
+
+def open_data(data: Data, options: Options, folder: Path) -> Inputs:
+    """The inputs of a case that lies in `folder`.
+
+    A file counts as unchanged if its bytes or its values are. So other line ends do no harm, and
+    nor does a formula's logarithm that rounds another way on another machine.
+    """
+    if data.embedded is not None:
+        inputs, name = unpack(data.embedded, options), "the case"
+    else:
+        name = data.path or data.bundled or ""
+        file = folder / name if data.bundled is None else instances.path(name)
+        if not file.is_file():
+            raise ChangedData(f"The data file {file} is missing.")
+        same_bytes = file_checksum(file) == data.file_sha256
+        reading = data.read.model_dump(exclude_none=True) if data.read else {}
+        try:
+            _, inputs = read(file.absolute(), reading, options)
+        except ValueError as error:
+            if same_bytes:
+                raise
+            raise ChangedData(f"{name} has changed, and no longer reads: {error}") from None
+        if same_bytes:
+            return inputs
+    if values_checksum(inputs) != data.values_sha256:
+        raise ChangedData(f"The values in {name} have changed: they do not match the checksum.")
+    return inputs
+
+
+def read(source: File, reading: dict[str, Any], options: Options) -> tuple["Table", Inputs]:
+    from mipbss.tables.loading import read_table
+
+    stated = options.keywords()
+    search = {name: stated.pop(name) for name in ("n_best", "gap")}
+    table = read_table(source, **reading, **stated)
+    return table, Inputs(table.X, table.y, table.options | search)
+
+
+def pack(X: Any, y: Any, weights: Any) -> Embedded:
+    """Embed data that `solve` accepts. JSON keeps every bit of each number."""
+    matrix, encoding = encode(X, drop_first=False)
+    n, d = len(matrix), len(encoding.terms)
+    if n * d > MOST_EMBEDDED_CELLS:
+        raise ValueError(
+            f"{n:,} x {d:,} values are too many to embed in a case (the limit is "
+            f"{MOST_EMBEDDED_CELLS:,}). Save them as a file, and record that."
+        )
+    checks.finite_matrix(matrix, encoding.columns)
+    for label in encoding.terms:
+        if type(label) not in (str, int):
+            raise ValueError(f"A case needs text or whole numbers as labels, not {label!r}.")
+    factors = getattr(encoding, "factors", {})
+    cells = np.empty((n, d), dtype=object)
+    levels = []
+    for term, columns in enumerate(encoding.term_columns):
+        if term not in factors:
+            cells[:, term] = matrix[:, columns[0]].tolist()
+        elif columns:
+            spelled = [str(level) for level in factors[term].levels]
+            cells[:, term] = [spelled[code] for code in matrix[:, columns].argmax(axis=1)]
+            levels.append((encoding.terms[term], spelled))
+        else:  # a row label, which stays text and so is left out again
+            cells[:, term] = X.iloc[:, term].astype(str).tolist()
+    return Embedded.model_construct(
+        columns=encoding.terms if encoding.labelled else None,
+        levels=levels or None,
+        X=cells.tolist(),
+        y=checks.finite_vector(y, "y", n).tolist(),
+        weights=None
+        if weights is None
+        else checks.finite_vector(weights, "sample_weight", n).tolist(),
+    )
+
+
+def unpack(embedded: Embedded, options: Options) -> Inputs:
+    X: Any = embedded.X
+    width = len(embedded.columns or next(iter(X), ()))
+    for number, row in enumerate(X):
+        if len(row) != width:
+            raise ValueError(f"Row {number} (0-based) of X has {len(row)} entries, not {width}.")
+    if embedded.columns is not None:
+        import pandas as pd
+
+        X = pd.DataFrame(X, columns=embedded.columns)
+        for name, levels in embedded.levels or ():
+            if embedded.columns.count(name) != 1 or not X[name].isin(levels).all():
+                raise ValueError(f"The levels of {name!r} do not match one column of X.")
+            X[name] = pd.Categorical(X[name], levels)
+    return Inputs(X, embedded.y, options.keywords() | {"sample_weight": embedded.weights})
+
+
+def file_checksum(file: Path) -> str:
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def values_checksum(inputs: Inputs) -> str:
+    """Of each column's name and values, then y and the weights. It is part of the file format."""
+    digest = hashlib.sha256()
+    columns = inputs.X.items() if is_frame(inputs.X) else enumerate(np.asarray(inputs.X, float).T)
+    weights = inputs.options.get("sample_weight")
+    for name, values in [
+        *columns,
+        ("y", inputs.y),
+        ("weights", () if weights is None else weights),
+    ]:
+        digest.update(json.dumps(str(name)).encode())
+        cells = np.asarray(values)
+        if cells.dtype.kind in "fiu":
+            digest.update((cells.astype(float) + 0.0).astype("<f8").tobytes())  # -0.0 becomes 0.0
+        else:
+            digest.update(json.dumps([str(cell) for cell in cells]).encode())
+    return digest.hexdigest()

@@ -1,0 +1,167 @@
+"""Solving a problem, and writing it down as a case."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import mipbss
+from mipbss import checks, instances
+from mipbss.files import atomic_path
+from mipbss.records import data as case_data
+from mipbss.records.case import FORMAT_VERSION, Case, Data, Options, Origin, Ranked, Reading
+from mipbss.records.checking import check_case
+from mipbss.records.documents import File, validated
+from mipbss.solvers.engines import ENGINES
+from mipbss.solving import solve
+
+_FOR_OTHER_FILES = ("na", "encoding", "sheet", "delimiter", "decimal", "header_line")
+
+
+def record(
+    file: File, X: Any, y: Any, k: int, *, sample_weight: Any = None, **options: Any
+) -> Case:
+    """Solve a problem, and write it to `file` with its data embedded.
+
+    `options` are those of `solve`, and:
+
+    - `description`: a line about the case;
+    - `confirm`: further solvers, each of which must prove the same objective;
+    - `overwrite`: whether `file` may exist already.
+
+    A search that ends unproved is recorded with its status and its bound.
+    """
+    stated, rest = _split_options(k, options)
+    embedded = case_data.pack(X, y, sample_weight)
+    inputs = case_data.unpack(embedded, stated)
+    data = Data(embedded=embedded, values_sha256=case_data.values_checksum(inputs))
+    return _solve_and_write(Path(file), data, stated, inputs, **rest)
+
+
+def record_table(
+    file: File,
+    source: File,
+    k: int,
+    *,
+    embed: bool = False,
+    on_note: Callable[[str], object] = lambda note: None,
+    **options: Any,
+) -> Case:
+    """As `record`, for a data file or a bundled name, with the settings of `read_table` too.
+
+    The case points to the data. With `embed`, or for standard input, it holds a copy.
+    `on_note` receives each of the table's notes, such as which rows were dropped.
+    """
+    target, path = Path(file), Path(source).expanduser()
+    if target.exists() and path.exists() and target.samefile(path):
+        raise ValueError(f"{file} is the data. Choose another name for the case.")
+    reading = {name: options.pop(name) for name in Reading.model_fields.keys() & options}
+    stated, rest = _split_options(k, options)
+    table, inputs = case_data.read(source, reading, stated)
+    for note in table.notes:
+        on_note(note)
+    bundled = not path.is_file() and str(source) in instances.names()
+    if embed or not (bundled or path.is_file()):
+        return record(file, inputs.X, inputs.y, k, **inputs.options, **rest)
+
+    settings = {name: _plain(getattr(table.settings, name)) for name in reading}
+    if bundled:
+        # A check reads the bundled file like any other, so no file of the same name can hide it.
+        path, where = instances.path(str(source)), {"bundled": str(source)}
+        settings = {name: v for name, v in settings.items() if name not in _FOR_OTHER_FILES}
+        if table.y.name == instances.load(str(source)).y.name:
+            settings["target"] = table.y.name
+    else:
+        relative = os.path.relpath(path.parent.resolve() / path.name, target.resolve().parent)
+        where = {"path": Path(relative).as_posix()}
+    checksums = {
+        "file_sha256": case_data.file_checksum(path),
+        "values_sha256": case_data.values_checksum(inputs),
+    }
+    data = validated(Data, where | checksums | {"read": settings})
+    return _solve_and_write(target, data, stated, inputs, **rest)
+
+
+def _solve_and_write(
+    file: Path,
+    data: Data,
+    options: Options,
+    inputs: case_data.Inputs,
+    *,
+    description: str = "",
+    confirm: Sequence[str] = (),
+    overwrite: bool = False,
+    **search: Any,
+) -> Case:
+    others = [checks.one_of(name, "solver", ENGINES) for name in _listed(confirm)]
+    with atomic_path(file) as scratch:
+        _require_free(file, overwrite)
+        result = solve(inputs.X, inputs.y, options.k, **inputs.options, **search)
+        best, *runners_up = (
+            Ranked(support=_plain(found.names), objective=found.objective)
+            for found in result.alternatives
+        )
+        limit = search.get("time_limit")
+        origin = Origin(
+            mipbss=mipbss.__version__,
+            solver=result.solver,
+            big_m=_plain(search.get("big_m")),
+            time_limit=None if limit in (None, np.inf) else float(limit),
+            confirmed_by=others,
+        )
+        case = Case(
+            format_version=FORMAT_VERSION,
+            description=description,
+            options=options,
+            status=result.status,  # type: ignore[arg-type]
+            support=best.support,
+            objective=best.objective,
+            lower_bound=result.lower_bound,
+            runners_up=runners_up,
+            recorded_with=origin,
+            data=data,
+        )
+        for other in others:
+            finding = check_case(case, inputs, other, time_limit=limit, n_jobs=search.get("n_jobs"))
+            if not finding.passed:
+                raise ValueError(f"Nothing was written, as {other} does not confirm it. {finding}")
+        scratch.write_text(case.to_json(), "utf-8", newline="\n")
+        _require_free(file, overwrite)
+    return case
+
+
+def _require_free(file: Path, overwrite: bool) -> None:
+    if file.exists() and not overwrite:
+        raise ValueError(f"{file} exists already. To replace it, pass --force (overwrite=True).")
+
+
+def _split_options(k: int, options: dict[str, Any]) -> tuple[Options, dict[str, Any]]:
+    """Those that state the problem, as plain values, and the rest."""
+    given = {name: value for name, value in options.items() if value is not None}
+    stated = {name: _plain(given.pop(name)) for name in Options.model_fields.keys() & given}
+    for name in stated.keys() & {"include", "exclude"}:
+        stated[name] = _listed(stated[name])
+    if "fit_intercept" in stated:
+        stated["fit_intercept"] = bool(stated["fit_intercept"])
+    try:
+        return validated(Options, stated | {"k": checks.whole_number(k, "k", 0)}), given
+    except ValueError as error:
+        raise ValueError(f"Cannot record this problem: {error}.") from None
+
+
+def _listed(names: Any) -> list[Any]:
+    return [names] if isinstance(names, str | int) else list(names)
+
+
+def _plain(value: Any) -> Any:
+    """Lists and Python scalars. A mapping becomes a list of pairs."""
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, Mapping):
+        return [(_plain(key), _listed(_plain(names))) for key, names in value.items()]
+    if isinstance(value, Iterable) and not isinstance(value, str):
+        items = [_plain(item) for item in value]
+        return sorted(items, key=str) if isinstance(value, set | frozenset) else items
+    return value

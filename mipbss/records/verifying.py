@@ -1,0 +1,157 @@
+"""Checking another solver's answer: is it feasible, is its objective true, and is it optimal?"""
+
+import math
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from mipbss import checks
+from mipbss.records.claims import Claim, Interpreter
+from mipbss.records.findings import Finding, Outcome
+from mipbss.records.referee import Referee, Score, excess, not_proved
+from mipbss.records.solutions import Solution, as_solution, read_solution
+from mipbss.result import Result
+from mipbss.solvers.rules import Terms
+
+DEFAULT_TOLERANCE = 1e-6
+# A solver that works from X'X knows an objective only to about this share of the empty model's.
+_GRAM_ROUNDING = 1e-12
+
+
+def verify(
+    X: Any,
+    y: Any,
+    k: int,
+    solution: Any = None,
+    *,
+    coef: Any = None,
+    intercept: float | None = None,
+    objective: float | None = None,
+    tolerance: float = DEFAULT_TOLERANCE,
+    **options: Any,
+) -> Finding:
+    """Judge an answer to `solve(X, y, k, **options)`. A tie with the optimum passes.
+
+    Args:
+        solution: A support (names, positions or a mask), a `Result`, a `Solution`, or the
+            `pathlib.Path` of a .json, .csv or .sol file.
+        coef: Coefficients, one for each column or by name. Their non-zeros are a support.
+        intercept: The best one for `coef`, if none is given.
+        objective: The objective that the solver claims.
+        tolerance: The relative error allowed in that claim, and in the objective of `coef`.
+            The support itself must be optimal to within the `gap` option.
+    """
+    tolerance = checks.non_negative(tolerance, "tolerance", below=1)
+    said = _gather(solution, coefficients=coef, intercept=intercept, objective=objective)
+    referee = Referee(X, y, k, options)
+    interpreter = Interpreter(referee.statement)
+    claim = interpreter.claim(said)
+    terms = _terms_in_use(claim, interpreter, referee, tolerance)
+    if rule := referee.broken_rule(terms):
+        leaked = claim.terms is not None and terms != claim.terms
+        counting = ", counting the non-zero coefficients outside its support" * leaked
+        return Finding(Outcome.INFEASIBLE, f"The solution is not allowed{counting}: {rule}.")
+    refit = referee.score(terms)
+    design = referee.problem.design
+    if claim.intercept and not design.fit_intercept:
+        return Finding(Outcome.INFEASIBLE, "The solution has an intercept; the problem has none.")
+    point = refit if claim.coef is None else _at_point(claim, refit, referee)
+    slack = tolerance * refit.objective + refit.rounding + _GRAM_ROUNDING * design.null_objective
+    for name in ("objective", "rss"):
+        claimed, true = getattr(said, name), getattr(point, name)
+        if claimed is not None and not abs(claimed - true) <= slack + tolerance * abs(claimed):
+            source = "support gives" if claim.coef is None else "coefficients give"
+            message = f"It claims the {name} {claimed:.12g}, but its {source} {true:.12g}."
+            return Finding(Outcome.WRONG_OBJECTIVE, message)
+    result = referee.solve()
+    return Finding(*_compare(refit, point, slack, result, referee), result)
+
+
+def _gather(solution: Any, **parts: Any) -> Solution:
+    if isinstance(solution, os.PathLike):
+        solution = read_solution(solution)
+    if isinstance(solution, Result):
+        solution = solution.to_dict()
+    if isinstance(solution, Solution):
+        solution = solution.model_dump()
+    if not isinstance(solution, Mapping):
+        solution = {"support": [solution] if isinstance(solution, str) else solution}
+    given = {**solution, **{name: part for name, part in parts.items() if part is not None}}
+    if hasattr(coef := given.get("coefficients"), "items"):
+        given["coefficients"] = {str(name): _plain(value) for name, value in coef.items()}
+    try:
+        return as_solution({name: _plain(part) for name, part in given.items()})
+    except ValueError as error:
+        raise ValueError(f"Cannot use this solution: {error}.") from None
+
+
+def _plain(part: Any) -> Any:
+    if hasattr(part, "tolist"):
+        return part.tolist()
+    if isinstance(part, Iterable) and not isinstance(part, str | Mapping):
+        return [str(entry) if isinstance(entry, tuple) else _plain(entry) for entry in part]
+    return part
+
+
+def _terms_in_use(
+    claim: Claim, interpreter: Interpreter, referee: Referee, tolerance: float
+) -> Terms:
+    """The stated support and the terms of the non-zero coefficients.
+
+    If those are not admissible, coefficients too small to move the fit count as zero.
+    """
+    if claim.coef is None:
+        return claim.terms or frozenset()
+    design, rules = referee.problem.design, referee.problem.rules
+    with np.errstate(over="ignore"):
+        sizeable = np.abs(claim.coef) * design.scales > tolerance * design.target_scale
+    for used in (claim.coef != 0, sizeable):
+        terms = interpreter.owners(np.flatnonzero(used)) | (claim.terms or frozenset())
+        if claim.terms is None:  # A term that is there by a rule may have a coefficient of zero.
+            terms = rules.closure(terms | rules.include)
+            wholes = (
+                c for c in rules.candidates or () if terms <= c and rules.admits(c, referee.k)
+            )
+            terms = min(wholes, key=len, default=terms)
+        if rules.admits(terms, referee.k):
+            break
+    return terms
+
+
+def _at_point(claim: Claim, refit: Score, referee: Referee) -> Score:
+    """The objective at the coefficients as they were given."""
+    design, coef = referee.problem.design, np.asarray(claim.coef)
+    with np.errstate(over="ignore", invalid="ignore"):
+        residual = design.target * design.target_scale - design.matrix @ (coef * design.scales)
+        rss = float(residual @ residual)
+        if claim.intercept is not None and design.fit_intercept:
+            # The residual has mean zero, so an error in the intercept adds its own square.
+            error = claim.intercept - (design.target_mean - design.means @ coef)
+            rss += float(referee.total_weight * error**2)
+        penalty = float(design.ridge * (coef @ coef)) if design.ridge else 0.0
+    rss = rss if math.isfinite(rss) else math.inf
+    return refit._replace(objective=rss + penalty, rss=rss)
+
+
+def _compare(
+    refit: Score, point: Score, slack: float, result: Result, referee: Referee
+) -> tuple[Outcome, str]:
+    best = referee.score(referee.terms(result.names))
+    lines = referee.difference(given=refit, best=best)
+    if referee.beats(best, refit):
+        by = excess(refit.objective, best.objective)
+        return Outcome.WORSE, f"The support is not optimal: it is beaten by {by}.{lines}"
+    if point.objective > refit.objective + slack:
+        return Outcome.WRONG_COEFFICIENTS, (
+            f"The coefficients give the objective {point.objective:.12g}, but the best ones on "
+            f"the same support give {refit.objective:.12g}."
+        )
+    if result.status == "optimal" and referee.beats(refit, best):
+        return Outcome.BETTER, f"The support beats mipbss's proof. Please report this bug.{lines}"
+    if result.status != "optimal" and result.lower_bound < referee.floor(refit):
+        return Outcome.NOT_PROVED, not_proved(result) + lines
+    if refit.terms != best.terms:
+        return Outcome.TIE, f"The support is optimal, in a tie with another.{lines}"
+    return Outcome.SAME, f"The support is optimal, with objective {refit.objective:.12g}."
