@@ -58,7 +58,7 @@ def plot_history(result: Result) -> Figure:
     axes.set(xlabel="seconds", ylabel="objective", title=f"k = {result.k}: {outcome}")
     axes.set_xlim(left=0)
     axes.legend(frameon=False)
-    _tidy(axes)
+    tidy_axes(axes)
     return figure
 
 
@@ -88,8 +88,8 @@ def above_a_term_map(
     axes.set_xlabel(
         f"terms, k{remark}" + f" ({hidden} that enter later are not shown)" * (hidden > 0)
     )
-    _tidy(axes)
-    _tidy(above)
+    tidy_axes(axes)
+    tidy_axes(above)
     return figure, above
 
 
@@ -121,7 +121,7 @@ def _label(name: object) -> str:
     return text if len(text) <= _LONGEST_LABEL else f"{text[: _LONGEST_LABEL - 9]}…{text[-8:]}"
 
 
-def _tidy(axes: Axes) -> None:
+def tidy_axes(axes: Axes) -> None:
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(axis="y", color=_GREY, linewidth=0.5)
     axes.set_axisbelow(True)

@@ -10,7 +10,7 @@ import typer
 
 from mipbss.cli.options import Jobs, TimeLimit, option
 from mipbss.cli.output import show, tell
-from mipbss.cli.products import _require_writable
+from mipbss.cli.products import require_writable
 from mipbss.cli.running import Exit
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ def report(findings: Iterable["Finding"], junit: Path | None) -> Exit:
     from mipbss.records import Outcome, write_junit
 
     if junit is not None:
-        _require_writable(junit, (".xml",))
+        require_writable(junit, (".xml",))
     seen, interrupted = [], False
     try:
         for finding in findings:

@@ -33,7 +33,7 @@ class PredictOptions:
             raise ValueError("--predict NEW and --output FILE go together: give both.")
         if self.predict is None or output is None:
             return lambda result: None
-        _require_writable(output, (".csv",))
+        require_writable(output, (".csv",))
         for source in (data.data, self.predict):
             if output.exists() and Path(source).exists() and output.samefile(source):
                 raise ValueError(f"--output {output} would overwrite an input. Choose another.")
@@ -54,7 +54,7 @@ def plot_saver(file: Path | None) -> Callable[[Callable[[], Any]], None]:
     """A function that draws a figure and writes it to `file`, if there is one."""
     if file is None:
         return lambda draw: None
-    _require_writable(file, _PLOT_FORMATS)
+    require_writable(file, _PLOT_FORMATS)
 
     def save(draw: Callable[[], Any]) -> None:
         import matplotlib
@@ -67,7 +67,7 @@ def plot_saver(file: Path | None) -> Callable[[Callable[[], Any]], None]:
     return save
 
 
-def _require_writable(file: Path, suffixes: tuple[str, ...]) -> None:
+def require_writable(file: Path, suffixes: tuple[str, ...]) -> None:
     if file.suffix.lower() not in suffixes:
         raise ValueError(f"Cannot write {file}: its name must end in {' or '.join(suffixes)}.")
     if file.is_dir() or not os.access(file.resolve().parent, os.W_OK):
