@@ -1,4 +1,4 @@
-"""Checks of single arguments. Each returns the clean value, or raises a ValueError with the cause."""
+"""Checks of single arguments. Each returns the clean value, or raises a ValueError."""
 
 import math
 from collections.abc import Hashable, Iterable, Sequence

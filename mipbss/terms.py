@@ -51,9 +51,9 @@ class TermTable:
         if isinstance(name, Hashable) and name in self._positions:
             return self._positions[name]
         # A number is a position only where it cannot be mistaken for a label.
-        if isinstance(name, Integral) and not any(isinstance(t, Integral) for t in self._positions):
-            if 0 <= int(name) < len(self._positions):
-                return int(name)
+        in_range = isinstance(name, Integral) and 0 <= int(name) < len(self._positions)
+        if in_range and not any(isinstance(label, Integral) for label in self._positions):
+            return int(name)
         name = name.item() if isinstance(name, np.generic) else name
         raise checks.unknown_name(name, [*self._encoding.terms, *self._group_names], where)
 

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mipbss.solvers.fitting import EXACT_FIT
-from mipbss.solvers.incumbent import Incumbent
+from mipbss.solvers.incumbent import Goal
 
 REPORT_SECONDS = 0.1
 
@@ -33,6 +33,7 @@ class Outcome(NamedTuple):
     nodes: int
     solver: str
     conditional: bool = False  # it finished, but only under an assumption that is not proved
+    method: str = ""  # the bound that the native search chose at its root
 
 
 class Snapshot(NamedTuple):
@@ -86,7 +87,7 @@ class Control:
         return self.seconds >= self._next_report
 
     def report(
-        self, incumbent: Incumbent, lower_bound: float, done: float, nodes: int, note: str = ""
+        self, incumbent: Goal, lower_bound: float, done: float, nodes: int, note: str = ""
     ) -> None:
         """Record a snapshot and pass it on. Call it from the caller's thread, when `report_due`."""
         seconds, unit = self.seconds, incumbent.problem.design.null_objective

@@ -3,19 +3,20 @@
 import math
 from collections.abc import Callable
 from importlib import import_module
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from mipbss.solvers.control import Control, Outcome, Status
-from mipbss.solvers.incumbent import Incumbent
+from mipbss.solvers.goals import BestScore
+from mipbss.solvers.incumbent import Goal, Incumbent, cutoff_below
 from mipbss.solvers.local_search import LocalSearch
 from mipbss.solvers.problem import Problem
 
-Engine = Callable[[Problem, Incumbent, Control], Outcome]
+Engine = Callable[[Problem, Any, Control], Outcome]  # takes an Incumbent; the native one, any Goal
 
 # Each solver's module and function. A module loads only when its engine is chosen.
 ENGINES = {
-    "auto": ("enumeration", "run"),
-    "native": ("enumeration", "run"),
+    "auto": ("native", "run"),
+    "native": ("native", "run"),
     "highs": ("highs", "run"),
     "highs-bigm": ("highs", "run_big_m"),
     "highs-sos": ("highs", "run_sos"),
@@ -30,11 +31,16 @@ class Verdict(NamedTuple):
     lower_bound: float  # on the unit scale, for every support that the Incumbent does not hold
     nodes: int
     solver: str
+    method: str = ""
 
 
 def engine_named(solver: str) -> Engine:
     module, function = ENGINES[solver]
     return getattr(import_module(f"mipbss.solvers.{module}"), function)
+
+
+def name_of(solver: str) -> str:
+    return "native" if solver == "auto" else solver
 
 
 def solve(problem: Problem, solver: str, control: Control) -> tuple[Incumbent, Verdict]:
@@ -47,7 +53,7 @@ def solve(problem: Problem, solver: str, control: Control) -> tuple[Incumbent, V
 
 def prove(incumbent: Incumbent, solver: str, control: Control) -> Verdict:
     problem = incumbent.problem
-    name = "native" if solver == "auto" else solver
+    name = name_of(solver)
     try:
         if problem.rules.candidates is not None:
             outcome = _try_candidates(problem, incumbent, control)
@@ -61,7 +67,16 @@ def prove(incumbent: Incumbent, solver: str, control: Control) -> Verdict:
     return judge(incumbent, outcome, control)
 
 
-def judge(incumbent: Incumbent, outcome: Outcome, control: Control) -> Verdict:
+def prove_score(goal: BestScore, control: Control) -> Verdict:
+    """Search all sizes for the least score. The bound is for supports no larger than the best."""
+    problem = goal.problem
+    search = engine_named("native") if problem.rules.candidates is None else _try_candidates
+    verdict = judge(goal, search(problem, goal, control), control)
+    floor = cutoff_below(goal.objective, problem.gap)
+    return verdict._replace(lower_bound=max(0.0, min(verdict.lower_bound, floor)))
+
+
+def judge(incumbent: Goal, outcome: Outcome, control: Control) -> Verdict:
     """Only a bound that reaches the cutoff makes a result optimal."""
     bound = max(outcome.lower_bound, 0.0)
     if bound >= incumbent.cutoff:
@@ -75,7 +90,8 @@ def judge(incumbent: Incumbent, outcome: Outcome, control: Control) -> Verdict:
     else:
         raise RuntimeError(f"The {outcome.solver} engine stopped without a proof or a reason.")
     control.report(incumbent, bound, _share_done(status, control), outcome.nodes)
-    return Verdict(status, max(0.0, min(bound, incumbent.cutoff)), outcome.nodes, outcome.solver)
+    bound = max(0.0, min(bound, incumbent.cutoff))
+    return Verdict(status, bound, outcome.nodes, outcome.solver, outcome.method)
 
 
 def _share_done(status: Status, control: Control) -> float:
@@ -84,18 +100,24 @@ def _share_done(status: Status, control: Control) -> float:
     return control.history[-1].done if control.history else 0.0
 
 
+def is_only_support(incumbent: Incumbent) -> bool:
+    """Whether the rules leave nothing to choose."""
+    problem = incumbent.problem
+    return not problem.free_terms or len(problem.rules.include) == problem.k
+
+
 def _is_settled(incumbent: Incumbent) -> bool:
     """Whether the first support needs no search: it is exact, the only one, or spans them all."""
     problem = incumbent.problem
     rules, free = problem.rules, problem.free_terms
-    if incumbent.cutoff <= 0 or not free or len(rules.include) == problem.k:
+    if incumbent.cutoff <= 0 or is_only_support(incumbent):
         return True
     if len(incumbent.solutions[0].terms) == problem.k < len(rules.include) + len(free):
         return False
     return problem.span_bound([*rules.include, *free]) >= incumbent.cutoff
 
 
-def _try_candidates(problem: Problem, incumbent: Incumbent, control: Control) -> Outcome:
+def _try_candidates(problem: Problem, incumbent: Goal, control: Control) -> Outcome:
     """An explicit list of supports leaves nothing to search, whichever engine was asked for."""
     candidates = problem.rules.candidates or ()
     for tried, candidate in enumerate(candidates):

@@ -4,7 +4,7 @@ import math
 import threading
 from bisect import insort
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -20,6 +20,22 @@ class Solution(NamedTuple):
     fit: Fit
 
 
+class Goal(Protocol):
+    """What the native search looks for: an Incumbent, or several sizes at once."""
+
+    problem: Problem
+    # cutoffs[size, rank] is what a support must beat to matter, if it has at least that many terms
+    # and that rank (or the table's last). It never rises along an axis. A change is a new array.
+    cutoffs: np.ndarray
+    cutoff: float  # the largest of them
+    solutions: list[Solution]
+
+    @property
+    def objective(self) -> float: ...
+
+    def offer(self, terms: Iterable[int]) -> bool: ...
+
+
 class Incumbent:
     """The `n_best` best supports that were offered, best first. Threads may share it.
 
@@ -30,7 +46,7 @@ class Incumbent:
     def __init__(self, problem: Problem):
         self.problem = problem
         self.solutions: list[Solution] = []
-        self.cutoff = math.inf
+        self._set_cutoff(math.inf)
         self._held: set[Terms] = set()
         self._lock = threading.Lock()
 
@@ -62,7 +78,7 @@ class Incumbent:
         best = self.solutions[0]
         if best.fit.exact:
             best = _without_idle_terms(problem, best)
-        return [_with_first_copies(problem, best)]
+        return [with_first_copies(problem, best)]
 
     def _makes_the_list(self, solution: Solution) -> bool:
         full = len(self.solutions) == self.problem.n_best
@@ -76,7 +92,11 @@ class Incumbent:
             self._held.remove(solutions.pop().terms)
         self.solutions = solutions
         if len(solutions) == self.problem.n_best:
-            self.cutoff = cutoff_below(solutions[-1].fit.objective, self.problem.gap)
+            self._set_cutoff(cutoff_below(solutions[-1].fit.objective, self.problem.gap))
+
+    def _set_cutoff(self, cutoff: float) -> None:
+        self.cutoff = cutoff
+        self.cutoffs = np.full((self.problem.k + 1, 1), cutoff)
 
 
 def cutoff_below(objective: float, gap: float) -> float:
@@ -93,7 +113,7 @@ def _rank_with_ties(solution: Solution) -> tuple[float, list[int]]:
 def _completed(problem: Problem, solution: Solution) -> Solution:
     """Drop the terms that add no rank, and add terms until no further one can help."""
     while True:
-        solution = _without_redundant_terms(problem, solution)
+        solution = without_redundant_terms(problem, solution)
         if solution.fit.exact and problem.n_best == 1:
             return solution
         larger = _best_extension(problem, solution)
@@ -102,7 +122,7 @@ def _completed(problem: Problem, solution: Solution) -> Solution:
         solution = larger
 
 
-def _without_redundant_terms(problem: Problem, solution: Solution) -> Solution:
+def without_redundant_terms(problem: Problem, solution: Solution) -> Solution:
     while solution.fit.rank < sum(len(problem.terms[t]) for t in solution.terms):
         smaller = (s for s in _removals(problem, solution) if s.fit.rank >= solution.fit.rank)
         if (found := next(smaller, None)) is None:
@@ -148,7 +168,7 @@ def _best_extension(problem: Problem, solution: Solution) -> Solution | None:
     return None
 
 
-def _with_first_copies(problem: Problem, solution: Solution) -> Solution:
+def with_first_copies(problem: Problem, solution: Solution) -> Solution:
     """Replace each column by an earlier copy, where the rules allow and the fit is as good."""
     families: dict[int, list[int]] = {}
     for first, later, _ in presolve.copies(problem):

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -21,16 +22,19 @@ def kernel(function: Function) -> Function:
     # function, so a digest in the name makes a change to any step beside it recompile too.
     function.__qualname__ += "_" + _source_digest(Path(function.__code__.co_filename).parent)
     compiled = njit(nogil=True, no_cfunc_wrapper=True, **OPTIONS)(function)
-    try:
+    with suppress(RuntimeError):  # No cache folder can be written: compile in every process.
         compiled.enable_caching()
-    except RuntimeError:  # No cache folder can be written: compile in every process.
-        pass
     return cast(Function, compiled)
 
 
 def step(function: Function) -> Function:
     """A part of a kernel, inlined into its callers."""
     return cast(Function, register_jitable(forceinline=True, **OPTIONS)(function))
+
+
+def routine(function: Function) -> Function:
+    """A part of a kernel that is long or seldom run, and so is called rather than inlined."""
+    return cast(Function, register_jitable(**OPTIONS)(function))
 
 
 @cache

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
-from mipbss.solvers.incumbent import Incumbent
+from mipbss.solvers.incumbent import Goal
 from mipbss.solvers.problem import Problem
 from mipbss.solvers.rules import Terms
 
@@ -51,7 +51,7 @@ class LocalSearch:
         self._random: np.random.Generator | None = None
         self._walker: _Model | None = None
 
-    def start(self, incumbent: Incumbent, stopped: Callable[[], bool], seed: Terms) -> None:
+    def start(self, incumbent: Goal, stopped: Callable[[], bool], seed: Terms) -> None:
         """Offer forward selection from the admissible support `seed`, improved by swaps."""
         model = self._swapped(self._filled(self._model(seed), incumbent), incumbent, stopped)
         incumbent.offer(model.terms)
@@ -63,7 +63,20 @@ class LocalSearch:
                     break
                 incumbent.offer(neighbour)
 
-    def restart(self, incumbent: Incumbent, stopped: Callable[[], bool]) -> None:
+    def shrink(self, incumbent: Goal, stopped: Callable[[], bool], larger: Terms) -> None:
+        """Start from a support that may be one term too large, less its least useful term."""
+        rules, model = self._problem.rules, self._model(larger)
+        coef = model.target_loadings @ model.inverse
+        losses = coef**2 / np.maximum((model.inverse**2).sum(axis=0), _JITTER)
+        widths = [len(self._problem.terms[term]) for term in larger]
+        owners = np.repeat(list(larger), widths).astype(np.intp)
+        by_term = np.bincount(owners, losses, minlength=len(self._problem.terms))
+        for term in sorted(larger, key=lambda term: by_term[term]):
+            if rules.admits(larger - {term}, incumbent.problem.k):
+                self.start(incumbent, stopped, larger - {term})
+                return
+
+    def restart(self, incumbent: Goal, stopped: Callable[[], bool]) -> None:
         """Shake a good support, descend to a local optimum again, and offer that."""
         if self._random is None:
             self._random = np.random.default_rng(0)
@@ -78,7 +91,7 @@ class LocalSearch:
         accepted = model.objective < walker.objective * (1 + random.exponential(0.03))
         self._walker = model if accepted else walker
 
-    def _shaken(self, terms: Terms, incumbent: Incumbent, random: np.random.Generator) -> Terms:
+    def _shaken(self, terms: Terms, incumbent: Goal, random: np.random.Generator) -> Terms:
         """Drop a random share of the terms, and put a few random ones in."""
         rules, k = self._problem.rules, incumbent.problem.k
         share = random.uniform(0.15, 0.8)
@@ -91,7 +104,7 @@ class LocalSearch:
                 kept = larger
         return kept
 
-    def _filled(self, model: _Model, incumbent: Incumbent) -> _Model:
+    def _filled(self, model: _Model, incumbent: Goal) -> _Model:
         """Add the most useful admissible term until there are k."""
         rules, k = self._problem.rules, incumbent.problem.k
         while len(model.terms) < k:
@@ -120,7 +133,7 @@ class LocalSearch:
         _, solved, failed = lapack.dposv(block, model.cross[columns])
         return 0.0 if failed else float(solved @ model.cross[columns])
 
-    def _swapped(self, model: _Model, incumbent: Incumbent, stopped: Callable[[], bool]) -> _Model:
+    def _swapped(self, model: _Model, incumbent: Goal, stopped: Callable[[], bool]) -> _Model:
         while not stopped():
             swaps = self._swaps(model, incumbent, -_LEAST_GAIN * model.objective)
             if (terms := next(iter(swaps), None)) is None:
@@ -131,9 +144,9 @@ class LocalSearch:
             model = better
         return model
 
-    def _swaps(self, model: _Model, incumbent: Incumbent, below: float) -> Iterable[Terms]:
+    def _swaps(self, model: _Model, incumbent: Goal, below: float) -> Iterable[Terms]:
         """Admissible exchanges of one single column for another that change the fit by `below`."""
-        if len(model.columns) == 0:
+        if not model.inverse.any():
             return
         # Row i of `freed` is each column's loading on what only chosen column i spans.
         duals = model.inverse / np.sqrt(np.einsum("ij,ij->j", model.inverse, model.inverse))

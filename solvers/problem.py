@@ -1,7 +1,7 @@
 """What every engine takes."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -36,6 +36,9 @@ class Problem:
     def narrow(self) -> bool:
         """Whether term j is column j, for every j."""
         return all(columns == (term,) for term, columns in enumerate(self.terms))
+
+    def of_size(self, k: int) -> "Problem":
+        return replace(self, k=k)
 
     def columns_of(self, terms: Iterable[int]) -> np.ndarray:
         """These terms' columns, term by term."""

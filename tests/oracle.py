@@ -6,7 +6,7 @@ import numpy as np
 
 
 class Oracle:
-    """Every admissible support of a small problem. Columns and terms go by position or group name."""
+    """Every admissible support of a small problem. Terms go by position or group name."""
 
     def __init__(
         self, X, y, *, ridge=0.0, fit_intercept=True, sample_weight=None, include=(), exclude=(),

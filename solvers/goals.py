@@ -1,0 +1,104 @@
+"""Goals that span several sizes, so that one tree can serve them all."""
+
+import math
+import threading
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from mipbss.solvers.fitting import EXACT_FIT
+from mipbss.solvers.incumbent import Incumbent, Solution, without_redundant_terms
+from mipbss.solvers.problem import Problem
+
+
+def _never_rising(table: np.ndarray) -> np.ndarray:
+    """Each entry raised to the largest at or after it, along both axes."""
+    backwards = table[::-1, ::-1]
+    return np.maximum.accumulate(np.maximum.accumulate(backwards), axis=1)[::-1, ::-1]
+
+
+class Ladder:
+    """The best supports of each of several consecutive sizes."""
+
+    def __init__(self, incumbents: list[Incumbent]):
+        self.incumbents = incumbents
+        self.problem = incumbents[-1].problem
+        self._lock = threading.Lock()
+        self._refresh()
+
+    @property
+    def objective(self) -> float:
+        return self.incumbents[-1].objective
+
+    def offer(self, terms: Iterable[int]) -> bool:
+        support = frozenset(terms)
+        objective = self.problem.fit(support).objective
+        kept = [rung.offer(support) for rung in self.incumbents if objective < rung.cutoff]
+        if any(kept):
+            self._refresh()
+        return any(kept)
+
+    def _refresh(self) -> None:
+        with self._lock:
+            table = np.full((self.problem.k + 1, 1), -math.inf)
+            for rung in self.incumbents:
+                table[rung.problem.k] = rung.cutoff
+            self.cutoffs = _never_rising(table)
+            self.cutoff = float(self.cutoffs[0, 0])
+            self.solutions = self.incumbents[-1].solutions
+
+
+class Scoring(NamedTuple):
+    """A score to minimise: offset[size, rank] + slope[rank] * (the objective, or its logarithm)."""
+
+    offset: np.ndarray  # inf where the score is not defined
+    slope: np.ndarray
+    logarithmic: bool
+
+    def of(self, size: int, rank: int, objective: float) -> float:
+        """All exact fits count as equal, so that none wins by its rounding noise."""
+        value = max(objective, EXACT_FIT)
+        term = self.slope[rank] * (math.log(value) if self.logarithmic else value)
+        return float(self.offset[size, rank] + term)
+
+    def objectives_at(self, score: float) -> np.ndarray:
+        """For each size and rank: the objective that has this score, or -inf if none has less."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            value = (score - self.offset) / self.slope
+            objectives = np.exp(value) if self.logarithmic else value
+        return np.where(objectives > EXACT_FIT, objectives, -math.inf)
+
+
+class BestScore:
+    """The support, of any size up to k, with the least score."""
+
+    def __init__(self, problem: Problem, scoring: Scoring, first: Solution):
+        self.problem, self._scoring = problem, scoring
+        self._lock = threading.Lock()
+        self._adopt(first)
+
+    @property
+    def objective(self) -> float:
+        return self.solutions[0].fit.objective
+
+    def offer(self, terms: Iterable[int]) -> bool:
+        problem, support = self.problem, frozenset(terms)
+        if not problem.rules.admits(support, problem.k):
+            return False
+        solution = Solution(support, problem.fit(support))
+        if problem.rules.candidates is None:
+            solution = without_redundant_terms(problem, solution)
+        with self._lock:
+            if better := self._score_of(solution) < self._score:
+                self._adopt(solution)
+        return better
+
+    def _score_of(self, solution: Solution) -> float:
+        return self._scoring.of(len(solution.terms), solution.fit.rank, solution.fit.objective)
+
+    def _adopt(self, solution: Solution) -> None:
+        self.solutions, self._score = [solution], self._score_of(solution)
+        objectives = self._scoring.objectives_at(self._score)[: self.problem.k + 1]
+        self.cutoffs = _never_rising(objectives * (1 - 0.99 * self.problem.gap))
+        self.cutoff = float(self.cutoffs[0, 0])

@@ -1,0 +1,25 @@
+"""The native engine: branch and bound in Numba kernels. docs/architecture.md has the map."""
+
+from mipbss.solvers.control import Control, Outcome
+from mipbss.solvers.incumbent import Goal
+from mipbss.solvers.memory import require_memory
+from mipbss.solvers.native.frontier import Frontier
+from mipbss.solvers.native.subtree import whole_tree
+from mipbss.solvers.native.threads import search_on_threads
+from mipbss.solvers.problem import Problem
+
+
+def run(problem: Problem, goal: Goal, control: Control, only: str | None = None) -> Outcome:
+    """Search for the goal. `only` forces one bound wherever it applies, for tests and timings."""
+    _require_room(problem, control.n_jobs)
+    frontier = Frontier([whole_tree(problem)])
+    method = search_on_threads(frontier, goal, control, only)
+    return Outcome(frontier.progress()[0], frontier.nodes, "native", method=method)
+
+
+def _require_room(problem: Problem, threads: int) -> None:
+    """The Gram matrix is shared, and each thread's screens take as much again."""
+    count = len(problem.design.scales) - len(problem.columns_of(problem.rules.exclude))
+    room = problem.k - len(problem.rules.include)
+    copies = 0 if room < 2 and problem.narrow else 1 + (threads if room > 2 else 0)
+    require_memory(8 * copies * count**2, f"Searching among {count:,} columns")

@@ -1,0 +1,99 @@
+"""Setting up the superset bound: the inverse Gram matrix of a subproblem, of any rank."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import lapack
+
+from mipbss.solvers import fitting
+from mipbss.solvers.design import EPS, column_norms
+from mipbss.solvers.native.lanes import aligned_empty
+from mipbss.solvers.native.subproblem import Subproblem
+
+_ENTANGLED = 1e-8  # a column this near the span of the others has no usable drop cost
+_SMALL = 200  # up to this many columns, QR costs too little to look for a shortcut
+
+
+class Inverse(NamedTuple):
+    """Entangled columns, the ones in a (near) dependency, are never dropped: they cost nothing."""
+
+    matrix: np.ndarray  # (width, width) on a unit diagonal, plus its rounding allowance
+    coef: np.ndarray  # (width,) the full fit on that scale
+    floor: float  # a lower bound on the full fit's objective
+    entangled: np.ndarray  # (count,) bool
+    nullity: int  # about how many dependencies there are
+
+
+def invert(sub: Subproblem, cutoff: float) -> Inverse:
+    """Valid for supports that beat `cutoff`, which is on the subproblem's scale."""
+    count, width = sub.count, len(sub.columns)
+    matrix, coef = aligned_empty((width, width)), np.zeros(width)
+    entangled, nullity = np.zeros(count, dtype=bool), 0
+    found = _by_cholesky(sub) if count > _SMALL else None
+    if found is None:
+        found, entangled, nullity = _by_qr(sub)
+    inverse, loadings, residual = found
+    kept = np.flatnonzero(~entangled)
+    lengths = column_norms(inverse.T)
+    full_fit = inverse @ loadings
+    coef[kept] = full_fit / lengths
+
+    # Row j of the computed inverse is orthogonal to the other columns only up to eps times its
+    # length. Against a support with coefficients b, a unit mix a of those rows errs by eps |a| |b|,
+    # which is at most (error / height) |a|^2 + error * height. And beating the cutoff bounds |b|.
+    height = np.sqrt(min(max(cutoff, 1e-40), 1.0))
+    largest_coef = 1 + np.linalg.norm(full_fit) + np.linalg.norm(lengths) * height
+    error = 4 * EPS * np.sqrt(count) * largest_coef
+    duals = np.zeros((width, len(kept)))
+    duals[kept] = inverse / lengths[:, None]
+    np.matmul(duals, duals.T, out=matrix)
+    np.fill_diagonal(matrix, 1 + 2 * EPS * (count + 4) ** 2 + error / height)
+    return Inverse(matrix, coef, residual - error * height, entangled, nullity)
+
+
+class _Factored(NamedTuple):
+    inverse: np.ndarray  # of R
+    loadings: np.ndarray  # the target's, on the orthonormal basis
+    residual: float
+
+
+def _by_cholesky(sub: Subproblem) -> _Factored | None:
+    """From inner products, where their rounding is far too small to weaken the bound."""
+    count, allowance = sub.count, sub.allowance(sub.count)
+    if count > len(sub.target) and not sub.penalty.any():
+        return None
+    shifted = sub.model.gram[:count, :count].copy()
+    shifted.flat[:: count + 1] -= allowance
+    factor, failed = lapack.dpotrf(shifted.T, overwrite_a=True)
+    if failed:
+        return None
+    loadings = lapack.dtrtrs(factor, sub.cross[:count], trans=1)[0]
+    inverse = lapack.dtrtri(factor, overwrite_c=True)[0]
+    residual = sub.target @ sub.target - allowance - loadings @ loadings
+    if not allowance * (1 + np.linalg.norm(inverse) ** 2) < 1e-4 * residual:
+        return None
+    return _Factored(inverse, loadings, residual)
+
+
+def _by_qr(sub: Subproblem) -> tuple[_Factored, np.ndarray, int]:
+    count = sub.count
+    if count > 2 * len(sub.target) and not sub.penalty.any():
+        nothing = _Factored(np.zeros((0, 0)), np.zeros(0), 0.0)
+        return nothing, np.ones(count, dtype=bool), count - len(sub.target)
+    table = fitting.stack_penalty(sub.columns[:count].T, sub.penalty[:count], sub.target)
+    whole = factor = fitting.triangular_factor(table)
+    entangled, nullity = np.zeros(count, dtype=bool), 0
+    while len(factor) > 1:
+        inverse, singular = lapack.dtrtri(factor[:-1, :-1])
+        if not singular and np.abs(inverse).max() < 1 / _ENTANGLED:
+            return _Factored(inverse, factor[:-1, -1], factor[-1, -1] ** 2), entangled, nullity
+        # A faint ridge makes the inverse finite, and leaves large just the rows that are entangled.
+        size = len(inverse)
+        eased = fitting.triangular_factor(np.vstack([factor[:-1, :-1], 1e-12 * np.eye(size)]))
+        nearness = column_norms(lapack.dtrtri(eased)[0].T)
+        nullity += max(1, int(np.count_nonzero(np.abs(eased.diagonal()) < _ENTANGLED)))
+        entangled[~entangled] = nearness >= min(nearness.max(), 0.5 / _ENTANGLED)
+        spanning = whole[:, :-1][:, entangled] * sub.scales[entangled]
+        rest = whole[:, np.append(~entangled, True)]
+        factor = fitting.triangular_factor(fitting.project_out_span(spanning, rest))
+    return _Factored(np.zeros((0, 0)), np.zeros(0), factor[0, 0] ** 2), entangled, nullity

@@ -1,0 +1,225 @@
+"""Closing a node with two or three places left, by a float32 scan of its pairs.
+
+The scan works on B = G - cc'/g (see dominance.py). A pair reaches the needed gain only if its entry
+of B is at least 1 on a unit diagonal, and a triple only if one of its entries is at least 1/2: a
+*heavy edge*. Each heavy edge is then tried with every third column.
+
+A screen only ever proves that nothing is there. What it cannot rule out, the tree branches on.
+B is built once for a parent, in float64, and each child takes its own column out on the fly.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mipbss.solvers.jit import routine, step
+from mipbss.solvers.native.lanes import LANES, bits, load, lowest_bit, maximum, splat, sqrt, store, where
+from mipbss.solvers.native.layout import CLOSED, NOT_FREE, SUSPENDED, UNDECIDED, Fits, Record
+
+# Taken off B's diagonal: above the norm of the float32 rounding in a block of three columns.
+_ALLOWANCE = 3e-6
+_ROWS = 4  # rows scanned together
+_LOADINGS, _DIAGONAL, _LIMITS = range(3)  # rows of Screens.vectors
+_EVERY_ROW = 0x0001_0001_0001_0001  # times a 16-bit mask: that mask for each of four rows
+
+
+class Screens(NamedTuple):
+    blocks: np.ndarray  # (2, width, width) float32: B of the nodes with three and four places left
+    scales: np.ndarray  # (2, width): what put each block on the unit diagonal of G; 0 if not free
+    vectors: np.ndarray  # (3, width) float32, for the node being screened
+
+
+@step
+def pays(state: Record, node: Record, parent: Record, room: int, width: int) -> bool:
+    """Whether a screen is likely to cost less than branching. Costs are in vector operations."""
+    vectors = width / LANES
+    pair_scan = node.free * vectors * 0.4 + 40
+    build = 0.0 if parent.block_ready else node.free * vectors * (node.rank + 4) / (1 + parent.children)
+    child = (node.rank + node.dropped + 24) * vectors + 60
+    if room == 2:
+        return bool(pair_scan + 0.3 * build < child * node.children)
+    edges = state.edge_density * node.free * node.free / 2
+    branching = node.children * (child + min(0.5 * pair_scan + 100, 0.5 * child * node.children))
+    if pair_scan + 0.6 * build + edges * (2 * vectors + 20) < branching:
+        return True
+    state.edge_density *= 0.999  # So that a stale estimate is tried again in time.
+    return False
+
+
+@routine
+def screen(
+    screens: Screens, gram: np.ndarray, fits: Fits, nodes: np.ndarray, state: Record, cutoff: float
+) -> int:
+    """CLOSED if no two (or three) more columns beat the cutoff, else a column to branch on."""
+    depth = state.depth
+    node, room = nodes[depth], state.size - depth
+    inherits = node.plain_child
+    owner = nodes[depth - 1] if inherits else node
+    slot = room + inherits - 3
+    if slot < 0 or not node.rss - cutoff > 1e-6 * max(owner.rss - cutoff, 0.0):
+        return UNDECIDED
+    if not owner.block_ready:
+        whole_rows = room == 3 or not owner.plain_child  # Pairs need only the upper triangle.
+        _build_block(screens, gram, fits, state, owner, depth - inherits, slot, whole_rows, cutoff)
+    doubtful = _write_vectors(screens, fits, node, owner, depth, slot, 1 / (room - 1), cutoff)
+    if doubtful >= 0:
+        return doubtful
+    if not node.screened:
+        node.screened, node.cursor = True, 0
+    return _scan(screens, state, node, slot, room == 3)
+
+
+@step
+def _build_block(
+    screens: Screens,
+    gram: np.ndarray,
+    fits: Fits,
+    state: Record,
+    node: Record,
+    depth: int,
+    slot: int,
+    whole_rows: bool,
+    cutoff: float,
+) -> None:
+    blocks, scales, _ = screens
+    factor, norm_sq, cross = fits
+    width, first = gram.shape[1], gram.shape[1]
+    for start in range(width - LANES, -1, -LANES):
+        norms = load(norm_sq, depth, start)
+        store(scales, slot, start, where(norms > 0.0, 1.0 / sqrt(norms), 0.0))
+        if bits(norms < NOT_FREE):
+            first = start
+    per_gain = 1 / (node.rss - cutoff)
+    for i in range(first, width, _ROWS):
+        if scales[slot, i] + scales[slot, i + 1] + scales[slot, i + 2] + scales[slot, i + 3] == 0:
+            continue
+        begin = first if whole_rows else i & -LANES
+        state.work += (node.rank + 4) * (width - begin) / 4
+        for start in range(begin, width, LANES):
+            pulls = load(cross, depth, start) * per_gain
+            row_0 = load(gram, i, start) - cross[depth, i] * pulls
+            row_1 = load(gram, i + 1, start) - cross[depth, i + 1] * pulls
+            row_2 = load(gram, i + 2, start) - cross[depth, i + 2] * pulls
+            row_3 = load(gram, i + 3, start) - cross[depth, i + 3] * pulls
+            for level in range(node.rank):
+                loadings = load(factor, level, start)
+                row_0 = row_0 - factor[level, i] * loadings
+                row_1 = row_1 - factor[level, i + 1] * loadings
+                row_2 = row_2 - factor[level, i + 2] * loadings
+                row_3 = row_3 - factor[level, i + 3] * loadings
+            across = load(scales, slot, start)
+            store(blocks, slot, i, start, row_0 * across * scales[slot, i])
+            store(blocks, slot, i + 1, start, row_1 * across * scales[slot, i + 1])
+            store(blocks, slot, i + 2, start, row_2 * across * scales[slot, i + 2])
+            store(blocks, slot, i + 3, start, row_3 * across * scales[slot, i + 3])
+    node.block_ready = True
+
+
+@step
+def _write_vectors(
+    screens: Screens,
+    fits: Fits,
+    node: Record,
+    owner: Record,
+    depth: int,
+    slot: int,
+    heavy: float,
+    cutoff: float,
+) -> int:
+    """Write this node's B as (owner's block - loadings loadings'), its diagonal, and the limits
+    whose products a heavy edge exceeds. Returns a column whose diagonal is not positive, or -1."""
+    _, scales, vectors = screens
+    factor, norm_sq, cross = fits
+    needed, owner_needed = node.rss - cutoff, owner.rss - cutoff
+    stretch, pull = 0.0, 0.0
+    if node.plain_child:
+        stretch = np.sqrt(owner_needed / needed)
+        pull = node.last_loading / owner_needed
+    for start in range(0, norm_sq.shape[1], LANES):
+        norms, products = load(norm_sq, depth, start), load(cross, depth, start)
+        across, free = load(scales, slot, start), norms < NOT_FREE
+        diagonal = (norms - products * products * (1 / needed)) * across * across - _ALLOWANCE
+        doubtful = bits(free & (diagonal <= _ALLOWANCE))
+        if doubtful:
+            return int(start + lowest_bit(doubtful))
+        loadings = splat(0.0)
+        if node.plain_child:
+            loadings = load(factor, owner.rank, start) - pull * load(cross, depth - 1, start)
+        store(vectors, _LOADINGS, start, where(free, loadings * across * stretch, 0.0))
+        store(vectors, _DIAGONAL, start, where(free, diagonal, NOT_FREE))
+        store(vectors, _LIMITS, start, sqrt(load(vectors, _DIAGONAL, start) * heavy))
+    return -1
+
+
+@step
+def _scan(screens: Screens, state: Record, node: Record, slot: int, triples: bool) -> int:
+    """Look at every edge from the cursor on, four rows at a time."""
+    blocks, _, vectors = screens
+    width, first = vectors.shape[1], 0
+    while first < width and not bits(load(vectors, _LIMITS, first) < NOT_FREE):
+        first += LANES
+    work, edges, pairs, found = state.work, 0, 1, CLOSED
+    for i in range(max(first, node.cursor), width, _ROWS):
+        limit_0, limit_1 = vectors[_LIMITS, i], vectors[_LIMITS, i + 1]
+        limit_2, limit_3 = vectors[_LIMITS, i + 2], vectors[_LIMITS, i + 3]
+        if min(min(limit_0, limit_1), min(limit_2, limit_3)) == NOT_FREE:
+            continue
+        node.cursor = i
+        if work > state.work_limit and pairs > 1:
+            found = SUSPENDED
+            break
+        own_0, own_1 = vectors[_LOADINGS, i], vectors[_LOADINGS, i + 1]
+        own_2, own_3 = vectors[_LOADINGS, i + 2], vectors[_LOADINGS, i + 3]
+        # In the first vector, leave out each row's own column and those before it.
+        wanted = ~(((0x0010_0008_0004_0002 << (i % LANES)) - _EVERY_ROW))
+        for start in range(i & -LANES, width, LANES):
+            loadings, limits = load(vectors, _LOADINGS, start), load(vectors, _LIMITS, start)
+            heavy_0 = abs(load(blocks, slot, i, start) - own_0 * loadings) > limit_0 * limits
+            heavy_1 = abs(load(blocks, slot, i + 1, start) - own_1 * loadings) > limit_1 * limits
+            heavy_2 = abs(load(blocks, slot, i + 2, start) - own_2 * loadings) > limit_2 * limits
+            heavy_3 = abs(load(blocks, slot, i + 3, start) - own_3 * loadings) > limit_3 * limits
+            if bits(heavy_0 | heavy_1 | heavy_2 | heavy_3):
+                heavy = bits(heavy_0) | bits(heavy_1) << 16 | bits(heavy_2) << 32 | bits(heavy_3) << 48
+                heavy &= wanted
+                while heavy:
+                    place = lowest_bit(heavy)
+                    heavy &= heavy - 1
+                    row, column = i + (place >> 4), start + (place & 15)
+                    if not triples or _has_third(blocks, vectors, slot, row, column, first):
+                        state.work = work
+                        return int(row)
+                    edges += 1
+                    work += (width - first) / 8 + 20
+            wanted = -1
+        pairs += _ROWS * (width - i)
+        work += (width - i) / 3 + 8
+    state.work = work
+    if triples:
+        state.edge_density += 0.3 * (edges * ((width - first) / node.free) ** 2 / pairs - state.edge_density)
+    return found
+
+
+@step
+def _has_third(
+    blocks: np.ndarray, vectors: np.ndarray, slot: int, i: int, j: int, first: int
+) -> bool:
+    """Whether some block of columns i, j and one more may not be positive definite."""
+    own_i, own_j = vectors[_LOADINGS, i], vectors[_LOADINGS, j]
+    diagonal_i, diagonal_j = vectors[_DIAGONAL, i], vectors[_DIAGONAL, j]
+    edge = blocks[slot, i, j] - own_i * own_j
+    per_i = np.float32(1) / diagonal_i
+    slope = edge * per_i
+    left_j = diagonal_j - edge * slope
+    if not left_j > 0:
+        return True
+    per_j = np.float32(1) / left_j
+    vectors[_DIAGONAL, i] = vectors[_DIAGONAL, j] = NOT_FREE
+    excess = splat(np.float32(-1))
+    for start in range(first, vectors.shape[1], LANES):
+        loadings = load(vectors, _LOADINGS, start)
+        with_i = load(blocks, slot, i, start) - own_i * loadings
+        with_j = load(blocks, slot, j, start) - own_j * loadings - slope * with_i
+        taken = with_i * with_i * per_i - load(vectors, _DIAGONAL, start)
+        excess = maximum(with_j * with_j * per_j + taken, excess)
+    vectors[_DIAGONAL, i], vectors[_DIAGONAL, j] = diagonal_i, diagonal_j
+    return bool(bits(excess >= 0.0))

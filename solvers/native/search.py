@@ -1,0 +1,236 @@
+"""One thread's search of one subtree: it owns the kernel's arrays, and runs it slice by slice."""
+
+import time
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+
+from mipbss.solvers.incumbent import Goal
+from mipbss.solvers.native import tree
+from mipbss.solvers.native.lanes import aligned_empty
+from mipbss.solvers.native.layout import NODE, NOT_FREE, STATE, Fits, Tree
+from mipbss.solvers.native.methods import Bounding
+from mipbss.solvers.native.perspective import Perspective
+from mipbss.solvers.native.screens import Screens
+from mipbss.solvers.native.subproblem import Subproblem
+from mipbss.solvers.native.subtree import Base, Subtree
+from mipbss.solvers.native.superset import Superset
+
+_WORK_PER_SECOND = 1e9  # roughly; a slice reads the clock after each call of the kernel
+_REFACTOR_WORK = 3e5
+_TROUBLES_ALLOWED = 6
+
+_NO_ROWS = np.zeros((0, 0))
+_NO_SUPERSET = Superset(_NO_ROWS, Fits(_NO_ROWS, _NO_ROWS, _NO_ROWS))
+_NO_PERSPECTIVE = Perspective(np.zeros(0), _NO_ROWS, _NO_ROWS, _NO_ROWS)
+
+
+class Prepared(NamedTuple):
+    """What a Base names."""
+
+    base: Base
+    sub: Subproblem
+    bounding: Bounding
+
+
+class Search:
+    """`advance` until `finished`. At any pause, the open subtrees and those that were handed back
+    cover all that is not yet ruled out."""
+
+    def __init__(self, goal: Goal, prepared: Prepared, subtree: Subtree):
+        self._goal, self.prepared = goal, prepared
+        sub = self._sub = prepared.sub
+        script = sub.place_of[sorted(subtree.included - sub.included)]
+        free = np.zeros(len(sub.widths) + 1, dtype=bool)  # the last stands for unknown terms
+        free[sub.place_of[subtree.free]] = free[script] = True
+        self._tree = _new_tree(sub, script, free[:-1])
+        self._fits = _new_fits(sub, free[:-1])
+        self._state, self._nodes = self._tree.state[0], self._tree.nodes
+        root = self._nodes[0]
+        root["bound"], root["share"] = subtree.bound / sub.unit, subtree.share
+        self._state["method"] = prepared.bounding.kind
+        self._bounds = _start_bounds(sub, prepared.bounding, root)
+        self._screens = _new_screens(sub)
+        self._cutoffs: np.ndarray | None = None
+        self._troubles: Counter[int] = Counter()
+        self._handed_back: list[Subtree] = []
+        if len(script) and script.min() < 0:  # An included term adds nothing, so none counts.
+            self._state["depth"] = -1
+
+    @property
+    def finished(self) -> bool:
+        return bool(self._state["depth"] < 0)
+
+    @property
+    def handed_back_count(self) -> int:
+        return len(self._handed_back)
+
+    def raise_bounds(self, bound: float) -> None:
+        """Take over a bound on the whole subtree that another method proved."""
+        np.maximum(self._nodes["bound"], bound / self._sub.unit, out=self._nodes["bound"])
+
+    def take_nodes(self) -> int:
+        """How many nodes were made since the last call."""
+        nodes, self._state["nodes"] = int(self._state["nodes"]), 0
+        return nodes
+
+    def take_handed_back(self) -> list[Subtree]:
+        """The subtrees that this search has left to others since the last call."""
+        subtrees, self._handed_back = self._handed_back, []
+        return subtrees
+
+    def advance(self, seconds: float) -> None:
+        """Search for about this long."""
+        deadline = time.perf_counter() + seconds
+        while not self.finished and (left := deadline - time.perf_counter()) > 0:
+            event = self._run(max(left, 0.3 * seconds))
+            if event == tree.IMPRECISE:
+                self._refactor_child()
+            elif event == tree.HANDED_BACK:
+                self._handed_back.append(self._latest_child(self.prepared.base))
+
+    def hand_back_below(self, levels: int) -> None:
+        """From now on, hand back the nodes with this many more terms than the subtree has."""
+        self._state["hand_back_depth"] = self._state["scripted"] + levels
+
+    def sample(self, probes: int, seconds: float, give_up_at: float) -> float:
+        """Spend this search on an estimate of the seconds that all of it would take."""
+        state = self._state
+        state["probes"] = probes / self._nodes[0]["share"]
+        started, work, estimate = time.perf_counter(), 0.0, 0.0
+        while not self.finished:
+            if self._run(1e-3) == tree.IMPRECISE:
+                state["weighted_work"] += _REFACTOR_WORK * self._nodes[state["depth"] + 1]["weight"]
+            work += state["work"]
+            elapsed = time.perf_counter() - started
+            pace = np.clip(elapsed / (work + 5e4), 0.2 / _WORK_PER_SECOND, 2 / _WORK_PER_SECOND)
+            estimate = float(state["weighted_work"] * pace)
+            if estimate > give_up_at:
+                break
+            if elapsed > seconds and not self.finished:
+                left = sum(subtree.share for subtree in self.open_subtrees())
+                return estimate / max(1 - left * state["probes"] / probes, 1e-3)
+        return estimate
+
+    def open_subtrees(self) -> list[Subtree]:
+        return [self._subtree_at(depth, self.prepared.base) for depth in self._open_depths()]
+
+    def donate(self) -> None:
+        """Hand back the largest open subtree, unless it is the one being searched."""
+        depths = self._open_depths()
+        if len(depths) > 1:
+            self._handed_back.append(self._subtree_at(depths[0], self.prepared.base))
+            self._nodes[depths[0]]["closed"] = True
+
+    def abandon(self, base: Base | None) -> None:
+        """Hand back everything that is open."""
+        self._handed_back += [self._subtree_at(depth, base) for depth in self._open_depths()]
+        self._state["depth"] = -1
+
+    def widest_open(self) -> int:
+        """The most free terms that an open subtree has."""
+        return int(self._nodes["free"][self._open_depths()].max(initial=0))
+
+    def _run(self, seconds: float) -> int:
+        self._update_cutoffs()
+        self._state["work"], self._state["work_limit"] = 0, seconds * _WORK_PER_SECOND
+        event = tree.search(self._sub.model, self._tree, self._fits, *self._bounds, self._screens)
+        if event == tree.CANDIDATE:
+            self._goal.offer(self._terms(self._nodes["branch"][: self._state["depth"]]))
+        return event
+
+    def _update_cutoffs(self) -> None:
+        if (cutoffs := self._goal.cutoffs) is self._cutoffs:
+            return
+        self._cutoffs, sub = cutoffs, self._sub
+        table = np.full((sub.size + 3, max(cutoffs.shape[1] - sub.rank, 1)), -np.inf)
+        rows = cutoffs[len(sub.included) :][: sub.size + 1]
+        table[: sub.size + 1] = rows[:, -table.shape[1] :] / sub.unit
+        self._tree = self._tree._replace(cutoffs=table)
+        self._state["flat"] = table[1, 0] == table[sub.size, -1]
+        # Which rows and edges are heavy depends on the cutoff, so those scans must start over.
+        for field in ("cursor", "block_ready", "screened"):
+            self._nodes[field] = 0
+
+    def _refactor_child(self) -> None:
+        self._handed_back.append(self._latest_child(None))
+        term = int(self._sub.term_ids[self._nodes[self._state["depth"]]["branch"]])
+        self._troubles[term] += 1
+        if self._troubles[term] > _TROUBLES_ALLOWED:
+            # Decide this term once and for all, rather than refactor in every corner of the tree.
+            for subtree in self.open_subtrees():
+                parts = subtree.split_on(term, subtree.base) if term in subtree.free else [subtree]
+                self._handed_back += parts
+            self._state["depth"] = -1
+
+    def _open_depths(self) -> list[int]:
+        return np.flatnonzero(~self._nodes["closed"][: self._state["depth"] + 1]).tolist()
+
+    def _latest_child(self, base: Base | None) -> Subtree:
+        depth = int(self._state["depth"])
+        return self._subtree_at(depth + 1, base, free_at=depth)
+
+    def _subtree_at(self, depth: int, base: Base | None, free_at: int | None = None) -> Subtree:
+        sub, node = self._sub, self._nodes[depth]
+        chosen = self._nodes["branch"][:depth] if depth > len(self._tree.script) else self._tree.script
+        level = depth if free_at is None else free_at
+        free = self._fits.norm_sq[level, sub.model.terms["first"]] < NOT_FREE
+        free[chosen] = False
+        bound = float(node["bound"]) * sub.unit
+        return Subtree(self._terms(chosen), sub.term_ids[free], bound, float(node["share"]), base)
+
+    def _terms(self, places: np.ndarray) -> frozenset[int]:
+        return self._sub.included.union(self._sub.term_ids[places].tolist())
+
+
+def _new_tree(sub: Subproblem, script: np.ndarray, free: np.ndarray) -> Tree:
+    states, nodes = np.zeros(1, STATE), np.zeros(sub.size + 2, NODE)
+    pending = np.zeros(len(free) + 1, dtype=np.int64)
+    left_out = np.flatnonzero(~free)
+    pending[: len(left_out)] = left_out
+    state, root = states[0], nodes[0]
+    state["size"], state["singles"], state["scripted"] = sub.size, sub.singles, len(script)
+    state["pending"], state["linked"] = len(left_out), sub.problem.rules.link_terms
+    state["root_rss"] = root["rss"] = sub.target @ sub.target - sub.allowance(sub.most_columns)
+    root["free"], root["wide"] = len(free) - len(left_out), np.count_nonzero(free[sub.singles :])
+    root["unbounded"], root["fresh"], root["weight"] = -1, True, 1.0
+    depth_of = np.full(len(free), sub.size, dtype=np.int64)
+    pivots = np.zeros(sub.most_columns + 1, dtype=np.int64)
+    scratch = np.empty((3, max(sub.columns.shape)))
+    return Tree(states, nodes, _NO_ROWS, script, pending, depth_of, pivots, scratch)
+
+
+def _empty_fits(rows: int, levels: int, width: int) -> Fits:
+    whole = aligned_empty((rows + 2 * levels, width))
+    return Fits(whole[:rows], whole[rows : rows + levels], whole[rows + levels :])
+
+
+def _new_fits(sub: Subproblem, free: np.ndarray) -> Fits:
+    fits = _empty_fits(sub.most_columns + 1, sub.size + 2, len(sub.columns))
+    fits.norm_sq[0] = NOT_FREE
+    np.copyto(fits.norm_sq[0, : sub.count], sub.norm_sq[: sub.count], where=free[sub.model.term_of])
+    fits.cross[0] = sub.cross
+    return fits
+
+
+def _new_screens(sub: Subproblem) -> Screens:
+    width = len(sub.columns)
+    blocks = aligned_empty((min(max(sub.size - 2, 0), 2), width, width), np.float32)
+    return Screens(blocks, aligned_empty((2, width)), aligned_empty((3, width), np.float32))
+
+
+def _start_bounds(sub: Subproblem, bounding: Bounding, root: np.void) -> tuple[Superset, Perspective]:
+    width, superset, perspective = len(sub.columns), _NO_SUPERSET, _NO_PERSPECTIVE
+    if (inverse := bounding.inverse) is not None:
+        superset = Superset(inverse.matrix, _empty_fits(sub.count + 1, sub.count + 1, width))
+        superset.drops.norm_sq[0], superset.drops.cross[0] = inverse.matrix.diagonal(), inverse.coef
+        root["floor"] = inverse.floor
+    if bounding.diagonal is not None:
+        perspective = Perspective(np.ones(width), *aligned_empty((3, sub.size + 1, width)))
+        perspective.root[: sub.count] = np.sqrt(bounding.diagonal)
+        perspective.coef[0], perspective.chosen[0], perspective.gradient[0] = 0, 0, sub.cross
+        pulls = np.abs(sub.cross) / perspective.root
+        root["multiplier"] = max(0.3 * np.sort(pulls)[-sub.size], 1e-3 * pulls.max(), 1e-12)
+        root["drift"] = sub.allowance(0)
+    return superset, perspective

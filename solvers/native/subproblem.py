@@ -1,0 +1,172 @@
+"""Factoring a subtree afresh: its included terms are projected out, and the rest rescaled.
+
+This is what keeps the search accurate. Whatever has become tiny beside the included terms (a near
+copy's difference, an almost noise-free residual) is computed by QR and brought back to unit size,
+before any inner product is taken.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from mipbss.solvers import fitting
+from mipbss.solvers.design import EPS, column_norms
+from mipbss.solvers.incumbent import Goal
+from mipbss.solvers.native.lanes import aligned_empty, padded
+from mipbss.solvers.native.layout import TERM, Model
+from mipbss.solvers.problem import Problem
+from mipbss.solvers.rules import Terms
+
+
+@dataclass(eq=False)
+class Subproblem:
+    """The free columns and the target, each of norm 1. Terms are numbered by their place here."""
+
+    problem: Problem
+    included: Terms
+    rank: int  # of the included terms
+    size: int  # how many more terms may be chosen
+    term_ids: np.ndarray  # each term's number in the Problem; single columns come first
+    widths: np.ndarray  # each term's count of columns
+    columns: np.ndarray  # (padded count, rows)
+    scales: np.ndarray  # (count,) each column's norm before it was rescaled
+    penalty: np.ndarray  # (padded count,)
+    noise: np.ndarray  # (padded count,)
+    target: np.ndarray  # (rows,)
+    unit: float  # the included terms' objective: the unit of objectives here
+
+    @property
+    def count(self) -> int:
+        return len(self.scales)
+
+    @cached_property
+    def singles(self) -> int:
+        return int(np.count_nonzero(self.widths == 1))
+
+    @cached_property
+    def most_columns(self) -> int:
+        """How many columns a support here can have."""
+        if self.singles == len(self.widths):
+            return self.size
+        return int(np.sort(self.widths)[-self.size :].sum())
+
+    def allowance(self, size: int) -> float:
+        """A bound on the norm of the rounding in forming and factoring a block of this size."""
+        return (size + 1) * EPS * (size + len(self.target) / 2 + 4)
+
+    @cached_property
+    def cross(self) -> np.ndarray:
+        return self.columns @ self.target
+
+    @cached_property
+    def model(self) -> Model:
+        width = len(self.columns)
+        gram = aligned_empty((width, width))
+        np.matmul(self.columns, self.columns.T, out=gram)
+        np.fill_diagonal(gram, self.norm_sq)
+        terms = np.zeros(len(self.widths), TERM)
+        terms["stop"] = stops = self.widths.cumsum()
+        terms["first"] = stops - self.widths
+        term_of = np.repeat(np.arange(len(terms)), self.widths)
+        return Model(gram, self.columns, self.penalty, self.noise, term_of, terms, self._links(terms))
+
+    @cached_property
+    def norm_sq(self) -> np.ndarray:
+        """The Gram matrix's diagonal, less the allowance that makes every objective a lower bound."""
+        norm_sq = np.ones(len(self.columns))
+        norm_sq[: self.count] = self.scales > 0
+        return norm_sq - self.allowance(self.most_columns)
+
+    @cached_property
+    def place_of(self) -> np.ndarray:
+        """For each of the Problem's terms: its number here, or -1."""
+        places = np.full(len(self.problem.terms), -1)
+        places[self.term_ids] = np.arange(len(self.term_ids))
+        return places
+
+    def _links(self, terms: np.ndarray) -> np.ndarray:
+        rules, links = self.problem.rules, []
+        for place, term in enumerate(self.term_ids.tolist() if rules.link_terms else ()):
+            record = terms[place]
+            record["needs"] = len(links)
+            links += [self.place_of[t] for t in rules.needs.get(term, ()) if t not in self.included]
+            record["rivals"] = len(links)
+            links += [self.place_of[t] for t in rules.rivals.get(term, ()) if self.place_of[t] >= 0]
+            record["end"] = len(links)
+            record["needed"] = term in rules.needed
+        return np.array(links, dtype=np.int64)
+
+
+def factor_subtree(goal: Goal, included: Terms, free: np.ndarray) -> Subproblem | None:
+    """Offer the included terms, and set up the search among the rest. None if that is all."""
+    problem = goal.problem
+    design, rules = problem.design, problem.rules
+    if rules.link_terms:
+        within = included.union(free.tolist())
+        included = rules.closure(included)
+        if not included <= within or not rules.admits(included, problem.k):
+            return None
+        addable = rules.addable(included, free.tolist(), problem.k)
+        within = included.union(addable)
+        free = np.array([t for t in addable if rules.needs.get(t, within) <= within], dtype=np.intp)
+    fitted = problem.fit(included)
+    if fitted.objective < goal.cutoff:
+        goal.offer(included)
+    if len(included) >= problem.k or len(free) == 0:
+        return None
+
+    columns = free if problem.narrow else problem.columns_of(free)
+    if fitted.rank:
+        table = fitting.project_out(design, fitted.columns, columns)
+        left, target, rows = table[:, :-1].T, table[:, -1], np.arange(len(columns))
+        scales = np.hypot(column_norms(table[:, :-1]), np.sqrt(design.penalty[columns]))
+    else:
+        left, target, rows = design.matrix.T, design.target, columns
+        scales = 1.0 - design.constant[columns]
+    scales[scales <= design.noise[columns]] = 0.0  # dependent on the included terms
+    inverse_scales = np.divide(1.0, scales, out=np.zeros(len(scales)), where=scales > 0)
+    gains = np.abs((left @ target)[rows]) * inverse_scales
+    term_ids, widths, order = _useful_in_order(problem, free, scales > 0, gains)
+    if len(order) == 0:
+        return None
+
+    count, inverse_scales = len(order), inverse_scales[order]
+    units = np.zeros((padded(count), len(target)))
+    np.take(left, rows[order], axis=0, out=units[:count], mode="clip")
+    if fitted.rank:
+        units[:count] *= inverse_scales[:, None]
+    penalty, noise = np.zeros((2, len(units)))
+    penalty[:count] = design.penalty[columns[order]] * inverse_scales**2
+    noise[:count] = design.noise[columns[order]] * inverse_scales
+    unit = max(float(target @ target), 1e-100)
+    size = min(problem.k - len(included), len(term_ids))
+    return Subproblem(
+        problem, included, fitted.rank, size, term_ids, widths, units, scales[order],
+        penalty, noise, target / np.sqrt(unit), unit,
+    )  # fmt: skip
+
+
+def _useful_in_order(
+    problem: Problem, free: np.ndarray, useful: np.ndarray, gains: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The terms that can enter, their widths and their columns' positions: singles first, by gain."""
+    if problem.narrow:
+        if problem.rules.needed:
+            useful = useful | np.isin(free, list(problem.rules.needed))
+        order = np.flatnonzero(useful)
+        order = order[np.argsort(-gains[order], kind="stable")]
+        return free[order], np.ones(len(order), dtype=np.intp), order
+    entries, start = [], 0
+    for term in free.tolist():
+        stop = start + len(problem.terms[term])
+        kept = [position for position in range(start, stop) if useful[position]]
+        if kept or term in problem.rules.needed:
+            entries.append((term, kept or [start]))
+        start = stop
+    entries.sort(key=lambda entry: (len(entry[1]) > 1, -gains[entry[1]].max()))
+    return (
+        np.array([term for term, _ in entries], dtype=np.intp),
+        np.array([len(kept) for _, kept in entries], dtype=np.intp),
+        np.array([position for _, kept in entries for position in kept], dtype=np.intp),
+    )

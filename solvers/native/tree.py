@@ -1,0 +1,259 @@
+"""The one search loop: examine a node, then close it or branch. Every bound plugs in here."""
+
+import numpy as np
+
+from mipbss.solvers.jit import kernel, step
+from mipbss.solvers.native import dominance, links, perspective, screens, superset
+from mipbss.solvers.native.cholesky import SMALL_PIVOT, best_single, copy_level, is_dependent, pivot
+from mipbss.solvers.native.lanes import LANES
+from mipbss.solvers.native.layout import (
+    CLOSED,
+    DOMINANCE,
+    NOT_FREE,
+    PERSPECTIVE,
+    SUPERSET,
+    SUSPENDED,
+    UNDECIDED,
+    Fits,
+    Model,
+    Record,
+    Tree,
+)
+from mipbss.solvers.native.perspective import Perspective
+from mipbss.solvers.native.screens import Screens
+from mipbss.solvers.native.superset import Superset
+
+# Why `search` returned. It can always be called again, and goes on where it stopped.
+FINISHED = 0
+PAUSED = 1  # the work limit is reached
+CANDIDATE = 2  # the current node's terms may beat the cutoff: refit them
+IMPRECISE = 3  # the current node's latest child needs a new factorisation, and is not searched
+HANDED_BACK = 4  # that child is at `hand_back_depth`, and is not searched
+_GO_ON = -1
+
+_SMALL_RSS = 1e-7
+_GOLDEN = 0.6180339887498949
+
+
+@kernel
+def search(
+    model: Model, tree: Tree, fits: Fits, drops: Superset, relaxation: Perspective, scans: Screens
+) -> int:
+    state = tree.state[0]
+    while state.depth >= 0:
+        if state.work > state.work_limit:
+            return PAUSED
+        node, work_before = tree.nodes[state.depth], state.work
+        column = CLOSED if node.closed else _examine(model, tree, fits, drops, relaxation, scans)
+        event = _GO_ON
+        if column == CLOSED:
+            state.depth -= 1
+            state.pending = 0
+        elif column == SUSPENDED:
+            event = PAUSED
+        else:
+            event = _branch(model, tree, fits, relaxation, model.term_of[column])
+        state.weighted_work += node.weight * (state.work - work_before)
+        if event != _GO_ON:
+            return event
+    return FINISHED
+
+
+@step
+def _examine(
+    model: Model, tree: Tree, fits: Fits, drops: Superset, relaxation: Perspective, scans: Screens
+) -> int:
+    """A column whose term the current node should branch on, CLOSED, or SUSPENDED."""
+    state = tree.state[0]
+    depth = state.depth
+    node, room = tree.nodes[depth], state.size - depth
+    owed = _owed_column(model, tree, fits, node)
+    if owed == CLOSED:
+        return CLOSED
+    if state.method == SUPERSET and room > 1:
+        _raise_floor(model, tree, drops, node)
+    state.pending, node.unbounded = 0, -1
+    cutoff = _cutoff(tree, node, depth, 1)
+    if node.bound >= cutoff or node.free == 0:
+        return CLOSED
+    if owed >= 0:
+        node.rest_bound = np.inf  # The remainder lacks a term that it must have.
+        return owed
+
+    node.rest_bound = node.bound
+    if not node.singles_clear:
+        column = best_single(fits, depth, state.singles, node.rss - cutoff)
+        if column >= 0:
+            return column
+        node.singles_clear = True
+    if room == 1:
+        return _free_wide_column(model, fits, node, state)
+    if node.wide == 0:
+        cutoff = _cutoff(tree, node, depth, 2)
+        if node.bound >= cutoff:
+            return CLOSED
+
+    column = UNDECIDED
+    if state.method == SUPERSET:
+        column = superset.choose(drops, fits, node, depth, room, cutoff)
+        if node.wide:
+            column = superset.choose_term(drops, fits, model.terms, node, depth, column)
+    elif state.method == PERSPECTIVE:
+        column = perspective.choose(
+            relaxation, model.gram, fits.norm_sq, fits.cross, tree.scratch, state, node, cutoff
+        )
+    else:
+        node.children = node.free
+    node.fresh = False
+    if room <= 3 and column != CLOSED and node.wide == 0 and state.flat:
+        parent = tree.nodes[max(depth - 1, 0)]
+        if node.screened or screens.pays(state, node, parent, room, model.gram.shape[1]):
+            found = screens.screen(scans, model.gram, fits, tree.nodes, state, cutoff)
+            if found != UNDECIDED:
+                node.rest_bound = node.bound
+                return found
+    if state.method == DOMINANCE:
+        column = dominance.choose(model.gram, fits, tree.scratch, state, node, cutoff)
+    return column
+
+
+@step
+def _owed_column(model: Model, tree: Tree, fits: Fits, node: Record) -> int:
+    """A column of a term that every support here must have, CLOSED if none can, or UNDECIDED."""
+    state = tree.state[0]
+    owed = UNDECIDED
+    if state.linked:
+        owed = links.enforce(
+            model.terms, model.links, fits.norm_sq, tree.nodes, tree.depth_of, tree.pending, state
+        )
+    if state.depth < state.scripted and owed != CLOSED:
+        owed = model.terms[tree.script[state.depth]].first
+        if fits.norm_sq[state.depth, owed] == NOT_FREE:
+            return CLOSED
+    return owed
+
+
+@step
+def _raise_floor(model: Model, tree: Tree, drops: Superset, node: Record) -> None:
+    """Tell the superset bound about the terms that have left the node."""
+    state = tree.state[0]
+    if node.unbounded >= 0:
+        tree.pending[state.pending] = node.unbounded
+        state.pending += 1
+    for place in range(state.pending):
+        term = model.terms[tree.pending[place]]
+        superset.exclude(drops, node, term.first, term.stop)
+        state.work += (term.stop - term.first) * (node.dropped + 16) * model.gram.shape[1] / LANES
+    node.bound = max(node.bound, node.floor)
+
+
+@step
+def _cutoff(tree: Tree, node: Record, depth: int, more: int) -> float:
+    """What a support must beat, if it has at least this many more terms than the node."""
+    rank = node.rank + (0 if tree.state[0].linked else more)  # A required term may add no rank.
+    return float(tree.cutoffs[depth + more, min(rank, tree.cutoffs.shape[1] - 1)])
+
+
+@step
+def _free_wide_column(model: Model, fits: Fits, node: Record, state: Record) -> int:
+    """For the last place: a wide term's gain takes a small factorisation, so each gets a child."""
+    if node.wide:
+        for number in range(max(state.singles, node.cursor), len(model.terms)):
+            if fits.norm_sq[state.depth, model.terms[number].first] < NOT_FREE:
+                node.cursor = number
+                return int(model.terms[number].first)
+    return CLOSED
+
+
+@step
+def _branch(model: Model, tree: Tree, fits: Fits, relaxation: Perspective, number: int) -> int:
+    """Descend to the child that has this term, and leave the remainder without it."""
+    state, term = tree.state[0], model.terms[number]
+    depth = state.depth
+    node, child = tree.nodes[depth], tree.nodes[depth + 1]
+    child.bound = node.bound
+    event = _GO_ON
+    _divide_share(node, child, state.size - depth)
+    searched = state.probes == 0 or _is_sampled(state, node, child)
+    if depth + 1 == state.hand_back_depth:
+        event, searched = HANDED_BACK, False
+    elif searched:
+        if not _add_term(model, tree, fits, node, child, term):
+            event, searched = IMPRECISE, False
+        elif child.rank == node.rank and not term.needed:
+            searched = False  # The term adds nothing here, so no support that counts has it.
+
+    plain = node.wide == 0 and child.rank == node.rank + 1
+    links.take_out(fits.norm_sq, depth, node, term)
+    node.branch = node.unbounded = number
+    tree.depth_of[number] = depth
+    node.bound = max(node.bound, node.rest_bound)
+    more = 2 if node.singles_clear and node.wide == 0 else 1
+    node.closed = node.bound >= _cutoff(tree, node, depth, more)
+    if node.closed:
+        child.share += node.share
+    if not searched:
+        return event
+
+    for column in range(term.first, term.stop):
+        fits.norm_sq[depth + 1, column] = NOT_FREE
+    _start_child(node, child, plain, depth + 1 == state.size)
+    if state.method == PERSPECTIVE and depth + 2 < state.size:
+        perspective.inherit(relaxation, depth, term.first)
+    state.depth += 1
+    state.nodes += 1
+    beats = max(child.rss, child.bound) < _cutoff(tree, child, depth + 1, 0)
+    return CANDIDATE if beats else _GO_ON
+
+
+@step
+def _add_term(model: Model, tree: Tree, fits: Fits, node: Record, child: Record, term: Record) -> bool:
+    """Fit the child. False if inner products are too coarse for it."""
+    state = tree.state[0]
+    depth, width = state.depth, model.gram.shape[1]
+    last = depth + 1 == state.size
+    span = (term.first & -LANES, term.stop) if last else (0, width)
+    child.rss, child.rank, source = node.rss, node.rank, depth
+    for column in range(term.first, term.stop):
+        state.work += (child.rank + 8) * (span[1] - span[0]) / LANES + 60
+        if fits.norm_sq[source, column] >= SMALL_PIVOT:
+            child.last_loading = pivot(model.gram, fits, child.rank, column, source, depth + 1, span)
+            tree.pivots[child.rank] = column
+            child.rss -= child.last_loading**2
+            child.rank += 1
+            source = depth + 1
+        elif not is_dependent(
+            model.columns, model.penalty, model.noise, fits.factor, tree.pivots, child.rank, column, tree.scratch
+        ):
+            return False
+    if source == depth:
+        copy_level(fits.norm_sq, depth, depth + 1)
+        copy_level(fits.cross, depth, depth + 1)
+    return bool(last or child.rss >= _SMALL_RSS)
+
+
+@step
+def _start_child(node: Record, child: Record, plain: bool, full: bool) -> None:
+    child.free, child.wide, child.children = node.free, node.wide, node.children
+    child.floor, child.dropped = node.floor, node.dropped
+    child.multiplier, child.drift, child.norm_1 = node.multiplier, node.drift, node.norm_1
+    child.unbounded, child.cursor = -1, 0
+    child.plain_child, child.closed, child.fresh = plain, full, True
+    child.singles_clear = child.block_ready = child.screened = False
+
+
+@step
+def _divide_share(node: Record, child: Record, room: int) -> None:
+    """As if the node's remaining children were the first columns of all subsets of a small set."""
+    part = 1.0 if node.rest_bound == np.inf else min(room / (room + node.children), 0.8)
+    child.share = node.share * part
+    node.share -= child.share
+
+
+@step
+def _is_sampled(state: Record, node: Record, child: Record) -> bool:
+    """For an unbiased estimate of the work: search the child by chance, and weight it to match."""
+    chance = min(max(state.probes * child.share * node.weight, 0.002), 1.0)
+    child.weight = node.weight / chance
+    state.random = (state.random + _GOLDEN) % 1.0
+    return bool(state.random < chance)

@@ -1,0 +1,41 @@
+"""A worker's loop: claim a subtree, search it in slices, and share it when others are short."""
+
+from collections.abc import Callable
+
+from mipbss.solvers.native.frontier import Frontier
+from mipbss.solvers.native.planning import Planner
+from mipbss.solvers.native.search import Search
+
+SLICE_SECONDS = 0.008
+_WORTH_SHRINKING = 128  # columns
+
+
+def work(frontier: Frontier, planner: Planner, stopped: Callable[[], bool], spare: int = 0) -> None:
+    """Search until nothing is open or `stopped`. Keep `spare` subtrees waiting for other workers."""
+    worker = object()
+    try:
+        while not frontier.finished.is_set() and not stopped():
+            subtree = frontier.claim(worker, timeout=0.02)
+            if subtree is None:
+                continue
+            opened = planner.open(subtree)
+            if not isinstance(opened, Search):
+                frontier.report(worker, [], opened)
+                continue
+            while True:
+                _share(opened, frontier.waiting < spare, first=subtree.base is None)
+                held, handed_back = opened.open_subtrees(), opened.take_handed_back()
+                frontier.report(worker, held, handed_back, opened.take_nodes())
+                if not held or stopped():
+                    break
+                opened.advance(SLICE_SECONDS)
+    finally:
+        frontier.release(worker)
+
+
+def _share(search: Search, wanted: bool, first: bool) -> None:
+    count = search.prepared.sub.count
+    if first and count > _WORTH_SHRINKING and not search.finished and search.widest_open() < count / 4:
+        search.abandon(None)  # Most columns are ruled out: go on with shorter vectors.
+    elif wanted:
+        search.donate()
