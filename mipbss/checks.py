@@ -14,7 +14,7 @@ def whole_number(value: Any, name: str, least: int) -> int:
         isinstance(value, Integral) or (isinstance(value, Real) and float(value).is_integer())
     ):
         raise ValueError(f"{name} must be a whole number, not {value!r}.")
-    number = int(value)  # type: ignore[arg-type]
+    number = math.trunc(value) if not isinstance(value, Integral) else int(value)
     if number < least:
         kind = "not be negative" if least == 0 else f"be at least {least}"
         raise ValueError(f"{name} must {kind}, but it is {value}.")
@@ -45,7 +45,7 @@ def finite_vector(values: Any, name: str, n_rows: int) -> np.ndarray:
         if np.iscomplexobj(values) or np.asarray(values).dtype.kind in "mM":
             raise TypeError("they are complex numbers, dates or durations")
         if type(values) is not np.ndarray and isinstance(values, np.ma.MaskedArray):
-            values = values.astype(float).filled(np.nan)
+            values = np.ma.filled(values.astype(float), np.nan)
         vector = np.asarray(values, dtype=float)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must hold real numbers: {error}.") from None

@@ -31,7 +31,7 @@ class Path:
         control: Control,
     ):
         self._statement, self._results, self._solutions = statement, results, solutions
-        self._limits = {"time_limit": control.time_limit, "n_jobs": control.n_jobs}
+        self._limits: dict[str, Any] = {"time_limit": control.time_limit, "n_jobs": control.n_jobs}
         self._chosen: dict[str, Result] = {}
         self.max_k = max_k
         self.seconds = control.seconds
@@ -89,12 +89,14 @@ class Path:
         for criterion in criteria.CRITERIA:
             with suppress(ValueError):  # It is not defined for this problem.
                 scoring = criteria.scoring(criterion, self._statement.problem)
-                table[criterion] = [criteria.shown_value(criterion, _score(scoring, r)) for r in self]
+                table[criterion] = [
+                    criteria.shown_value(criterion, _score(scoring, r)) for r in self
+                ]
         table["terms"] = [result.names for result in self]
         return pd.DataFrame(table, index=pd.Index(self.sizes, name="k"))
 
     def plot(self, criterion: str | None = "bic") -> Any:
-        """A matplotlib figure: the criterion (with a ridge, the objective) and the terms by size."""
+        """A matplotlib figure: the criterion (or ridge objective) and the terms by size."""
         from mipbss.plots import plot_path
 
         return plot_path(self, None if self._statement.problem.design.ridge else criterion)

@@ -111,7 +111,9 @@ class _Blocks:
     def centre(self) -> np.ndarray:
         """Subtract the weighted means, and then the rounding error of those means."""
         for _ in range(2):
-            mean = sum(self._shares(rows, len(block)) @ block for rows, block in self._shifted())
+            mean = np.zeros(self._X.shape[1] + 1)
+            for rows, block in self._shifted():
+                mean += self._shares(rows, len(block)) @ block
             self._shifts.append(mean)
             if self._only is not None:
                 self._only -= mean

@@ -230,5 +230,5 @@ class _Enumeration:
 def _normalised(columns: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Unit vectors along the last axis, zeros for those within their noise, and which is which."""
     norms = np.sqrt(np.einsum("...r,...r->...", columns, columns))
-    useful = norms > noise
+    useful: np.ndarray = norms > noise
     return columns * (useful / np.maximum(norms, noise))[..., None], useful

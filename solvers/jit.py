@@ -13,7 +13,8 @@ from numba.extending import register_jitable
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # No fastmath: the bounds rely on inf, and on sums that are not reordered.
-OPTIONS = {"error_model": "numpy", "_nrt": False}
+OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_INNER = OPTIONS | {"no_cpython_wrapper": True}
 
 
 def kernel(function: Function) -> Function:
@@ -21,7 +22,7 @@ def kernel(function: Function) -> Function:
     # Numba's cache notices changes only in the kernel's own file. Its files are named after the
     # function, so a digest in the name makes a change to any step beside it recompile too.
     function.__qualname__ += "_" + _source_digest(Path(function.__code__.co_filename).parent)
-    compiled = njit(nogil=True, no_cfunc_wrapper=True, **OPTIONS)(function)
+    compiled = njit(nogil=True, **OPTIONS)(function)
     with suppress(RuntimeError):  # No cache folder can be written: compile in every process.
         compiled.enable_caching()
     return cast(Function, compiled)
@@ -29,12 +30,12 @@ def kernel(function: Function) -> Function:
 
 def step(function: Function) -> Function:
     """A part of a kernel, inlined into its callers."""
-    return cast(Function, register_jitable(forceinline=True, **OPTIONS)(function))
+    return cast(Function, register_jitable(forceinline=True, **_INNER)(function))
 
 
 def routine(function: Function) -> Function:
     """A part of a kernel that is long or seldom run, and so is called rather than inlined."""
-    return cast(Function, register_jitable(**OPTIONS)(function))
+    return cast(Function, register_jitable(**_INNER)(function))
 
 
 @cache

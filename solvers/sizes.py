@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from itertools import pairwise
 
 from mipbss.solvers import engines
 from mipbss.solvers.control import Control, Outcome, Status
@@ -26,7 +27,9 @@ def solve_sizes(problem: Problem, solver: str, control: Control) -> list[tuple[I
     waiting = list(incumbents)
     efforts: dict[bool, list[Verdict]] = {True: [], False: []}
     while waiting and not control.stopped:
-        upwards = not _may_start_from_the_top(problem) or _nodes(efforts[True]) <= _nodes(efforts[False])
+        upwards = not _may_start_from_the_top(problem) or _nodes(efforts[True]) <= _nodes(
+            efforts[False]
+        )
         count = _sizes_to_share(efforts[upwards], control)
         batch = waiting[:count] if upwards else waiting[-count:]
         waiting = waiting[count:] if upwards else waiting[:-count]
@@ -38,7 +41,9 @@ def solve_sizes(problem: Problem, solver: str, control: Control) -> list[tuple[I
     return _with_shared_bounds(incumbents, verdicts, solver, control)
 
 
-def _first_supports(problem: Problem, local_search: LocalSearch, control: Control) -> list[Incumbent]:
+def _first_supports(
+    problem: Problem, local_search: LocalSearch, control: Control
+) -> list[Incumbent]:
     """A good support for every size: each grows from the one before, then shrinks from the next."""
     rules = problem.rules
     incumbents: list[Incumbent] = []
@@ -92,7 +97,7 @@ def _with_shared_bounds(
     incumbents: list[Incumbent], verdicts: dict[int, Verdict], solver: str, control: Control
 ) -> list[tuple[Incumbent, Verdict]]:
     """Pass supports up and bounds down. Valid: whatever fits in one size fits in the next."""
-    for smaller, larger in zip(incumbents, incumbents[1:], strict=False):
+    for smaller, larger in pairwise(incumbents):
         if smaller.objective < larger.objective:
             larger.offer(smaller.solutions[0].terms)
     judged, floor = [], 0.0
@@ -100,7 +105,9 @@ def _with_shared_bounds(
         verdict = verdicts.get(incumbent.problem.k)
         if verdict is None or verdict.status in (Status.TIME_LIMIT, Status.INTERRUPTED):
             known = verdict or Verdict(Status.TIME_LIMIT, 0.0, 0, engines.name_of(solver))
-            bound = math.inf if engines.is_only_support(incumbent) else max(known.lower_bound, floor)
+            bound = (
+                math.inf if engines.is_only_support(incumbent) else max(known.lower_bound, floor)
+            )
             verdict = engines.judge(incumbent, Outcome(bound, known.nodes, known.solver), control)
         floor = max(floor, min(verdict.lower_bound, incumbent.objective))
         judged.append((incumbent, verdict))

@@ -9,7 +9,13 @@ more (Gershgorin). So a node needs a child only for each heavy row.
 import numpy as np
 
 from mipbss.solvers.jit import routine, step
-from mipbss.solvers.native.cholesky import SMALL_PIVOT, best_single, keep_largest, pivot, residual_products
+from mipbss.solvers.native.cholesky import (
+    SMALL_PIVOT,
+    best_single,
+    keep_largest,
+    pivot,
+    residual_products,
+)
 from mipbss.solvers.native.lanes import LANES, bits, load, sqrt, store, where
 from mipbss.solvers.native.layout import CLOSED, NOT_FREE, SUSPENDED, Fits, Record
 

@@ -40,7 +40,7 @@ class Frontier:
     def report(
         self, worker: Hashable, held: list[Subtree], handed_back: list[Subtree], nodes: int = 0
     ) -> None:
-        """Replace all that this worker has claimed by what it still holds and what it gives back."""
+        """Replace this worker's claims by what it still holds and what it gives back."""
         with self._changed:
             self.nodes += nodes
             self._waiting += handed_back

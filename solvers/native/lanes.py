@@ -1,7 +1,7 @@
 """Explicit sixteen-lane vectors for Numba kernels. LLVM maps them onto any CPU's registers.
 
-`load(array, ..., start)` reads sixteen entries along the last axis. Vectors support + - * /, abs and
-comparisons, with each other or with a scalar. A comparison gives a mask, which supports & and |.
+`load(array, ..., start)` reads sixteen entries along the last axis. Vectors support + - * /, abs
+and comparisons, with each other or with a scalar. A comparison gives a mask, with & and |.
 """
 
 import operator
@@ -199,7 +199,7 @@ def count_bits(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 
 @_primitive(lambda vector, start: vector)
 def tagged(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    """tagged(scores, start): each float64 with its column in its last bits, for a one-pass argmax."""
+    """tagged(scores, start): each with its column in its last bits, for a one-pass argmax."""
     starts = _repeated(builder, ir.Constant(_WORDS, ir.Undefined), values[1])
     columns = builder.or_(starts, ir.Constant(_WORDS, list(range(LANES))))
     kept = builder.and_(builder.bitcast(values[0], _WORDS), _WORDS([~_TAG_BITS] * LANES))

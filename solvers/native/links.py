@@ -27,7 +27,7 @@ def enforce(
 ) -> int:
     """Take out the terms that the rules now bar, and queue them for the bound.
 
-    Returns a column of a term that a chosen one requires, CLOSED if that cannot be had, or UNDECIDED.
+    Returns a column of a term that a chosen one requires, CLOSED if it is gone, or UNDECIDED.
     """
     depth = state.depth
     if depth > 0:
@@ -62,7 +62,12 @@ def _is_chosen(nodes: np.ndarray, depth_of: np.ndarray, depth: int, number: int)
 
 @step
 def _bar(
-    terms: np.ndarray, norm_sq: np.ndarray, node: Record, pending: np.ndarray, state: Record, number: int
+    terms: np.ndarray,
+    norm_sq: np.ndarray,
+    node: Record,
+    pending: np.ndarray,
+    state: Record,
+    number: int,
 ) -> None:
     if norm_sq[state.depth, terms[number].first] < NOT_FREE:
         take_out(norm_sq, state.depth, node, terms[number])

@@ -62,7 +62,12 @@ METHODS = {
         lambda sub, cutoff: Bounding(DOMINANCE),
     ),
     "perspective-ridge": Method(
-        lambda sub: _all_single(sub) and _has_ridge(sub) and sub.count > len(sub.target) / 4 and sub.penalty[: sub.count].min() > 1e-3,
+        lambda sub: (
+            _all_single(sub)
+            and _has_ridge(sub)
+            and sub.count > len(sub.target) / 4
+            and sub.penalty[: sub.count].min() > 1e-3
+        ),
         lambda count: 2.5e-4,
         _perspective(splitting.from_ridge),
     ),

@@ -1,8 +1,8 @@
 """The perspective bound, for a ridge or a well-conditioned design.
 
 Split the Gram matrix as P + diag(D), with P positive semidefinite. For any b, let g = c - Pb and
-s_j = g_j^2 / D_j. Then the gain of a support is at most b'Pb plus the sum of its s_j. Valid: x'Px is
-at least its tangent at b, and what is left separates by column. A few warm sweeps of coordinate
+s_j = g_j^2 / D_j. Then the gain of a support is at most b'Pb plus the sum of its s_j. Valid: x'Px
+is at least its tangent at b, and what is left separates by column. A few warm sweeps of coordinate
 descent on the relaxation find a good b; the bound does not depend on their converging.
 """
 
@@ -13,7 +13,21 @@ import numpy as np
 from mipbss.solvers.design import EPS
 from mipbss.solvers.jit import routine, step
 from mipbss.solvers.native.cholesky import copy_level, keep_largest
-from mipbss.solvers.native.lanes import LANES, bits, count_bits, largest, load, lowest_bit, maximum, splat, store, tag_of, tagged, total, where
+from mipbss.solvers.native.lanes import (
+    LANES,
+    bits,
+    count_bits,
+    largest,
+    load,
+    lowest_bit,
+    maximum,
+    splat,
+    store,
+    tag_of,
+    tagged,
+    total,
+    where,
+)
 from mipbss.solvers.native.layout import CLOSED, NOT_FREE, Record
 
 _SWEEPS, _FIRST_SWEEPS = 12, 100
@@ -55,11 +69,17 @@ def choose(
     for sweep in range(sweeps):
         moves = _sweep(perspective, gram, norm_sq, node, depth, room)
         state.work += (moves + 12) * (width / LANES + 2)
-        fixed_gain, relaxed = _evaluate(perspective, norm_sq, cross, scratch, node, depth, room, moves)
+        fixed_gain, relaxed = _evaluate(
+            perspective, norm_sq, cross, scratch, node, depth, room, moves
+        )
         bound = state.root_rss - fixed_gain - keep_largest(scratch, _SCORES, width, room, _LARGEST)
         if bound >= cutoff:
             return CLOSED
-        if sweep > 0 and sweeps == _SWEEPS and state.root_rss - relaxed < cutoff - 0.05 * (cutoff - bound):
+        if (
+            sweep > 0
+            and sweeps == _SWEEPS
+            and state.root_rss - relaxed < cutoff - 0.05 * (cutoff - bound)
+        ):
             break  # The relaxation itself is below the cutoff, so more sweeps cannot prune.
     node.bound = max(node.bound, bound)
     node.rest_bound = node.bound
@@ -68,7 +88,12 @@ def choose(
 
 @step
 def _sweep(
-    perspective: Perspective, gram: np.ndarray, norm_sq: np.ndarray, node: Record, depth: int, room: int
+    perspective: Perspective,
+    gram: np.ndarray,
+    norm_sq: np.ndarray,
+    node: Record,
+    depth: int,
+    room: int,
 ) -> int:
     """One pass of coordinate descent, then a Newton step on the price. Returns the moves made."""
     root, coef, gradient, chosen = perspective
@@ -102,7 +127,9 @@ def _sweep(
                 gradient[depth, column] += (new - old) * split
     # The price is right when the free columns' shares of a place add up to the room.
     proposed = (usage + response * price) / max(room - saturated + response, 0.3)
-    node.multiplier = 1.3 * price if saturated > room else min(max(proposed, 0.7 * price), 1.4 * price)
+    node.multiplier = (
+        1.3 * price if saturated > room else min(max(proposed, 0.7 * price), 1.4 * price)
+    )
     return moves
 
 

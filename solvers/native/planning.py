@@ -114,7 +114,9 @@ class Planner:
         if self._only == "superset":
             return ["superset"]
         if self._only is not None:
-            forced = [name for name in METHODS if name.startswith(self._only) and "dominance" in names]
+            forced = [
+                name for name in METHODS if name.startswith(self._only) and "dominance" in names
+            ]
             usable = next((name for name in forced[::-1] if self._set_up(sub, name)), None)
             return [usable or ("dominance" if "dominance" in names else "superset")]
         few = math.comb(sub.count, min(sub.size, sub.count // 2)) <= _FEW_SUBSETS and sub.size <= 8

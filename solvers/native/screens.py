@@ -13,7 +13,17 @@ from typing import NamedTuple
 import numpy as np
 
 from mipbss.solvers.jit import routine, step
-from mipbss.solvers.native.lanes import LANES, bits, load, lowest_bit, maximum, splat, sqrt, store, where
+from mipbss.solvers.native.lanes import (
+    LANES,
+    bits,
+    load,
+    lowest_bit,
+    maximum,
+    splat,
+    sqrt,
+    store,
+    where,
+)
 from mipbss.solvers.native.layout import CLOSED, NOT_FREE, SUSPENDED, UNDECIDED, Fits, Record
 
 # Taken off B's diagonal: above the norm of the float32 rounding in a block of three columns.
@@ -34,7 +44,9 @@ def pays(state: Record, node: Record, parent: Record, room: int, width: int) -> 
     """Whether a screen is likely to cost less than branching. Costs are in vector operations."""
     vectors = width / LANES
     pair_scan = node.free * vectors * 0.4 + 40
-    build = 0.0 if parent.block_ready else node.free * vectors * (node.rank + 4) / (1 + parent.children)
+    build = (
+        0.0 if parent.block_ready else node.free * vectors * (node.rank + 4) / (1 + parent.children)
+    )
     child = (node.rank + node.dropped + 24) * vectors + 60
     if room == 2:
         return bool(pair_scan + 0.3 * build < child * node.children)
@@ -171,7 +183,7 @@ def _scan(screens: Screens, state: Record, node: Record, slot: int, triples: boo
         own_0, own_1 = vectors[_LOADINGS, i], vectors[_LOADINGS, i + 1]
         own_2, own_3 = vectors[_LOADINGS, i + 2], vectors[_LOADINGS, i + 3]
         # In the first vector, leave out each row's own column and those before it.
-        wanted = ~(((0x0010_0008_0004_0002 << (i % LANES)) - _EVERY_ROW))
+        wanted = ~((0x0010_0008_0004_0002 << (i % LANES)) - _EVERY_ROW)
         for start in range(i & -LANES, width, LANES):
             loadings, limits = load(vectors, _LOADINGS, start), load(vectors, _LIMITS, start)
             heavy_0 = abs(load(blocks, slot, i, start) - own_0 * loadings) > limit_0 * limits
@@ -179,7 +191,9 @@ def _scan(screens: Screens, state: Record, node: Record, slot: int, triples: boo
             heavy_2 = abs(load(blocks, slot, i + 2, start) - own_2 * loadings) > limit_2 * limits
             heavy_3 = abs(load(blocks, slot, i + 3, start) - own_3 * loadings) > limit_3 * limits
             if bits(heavy_0 | heavy_1 | heavy_2 | heavy_3):
-                heavy = bits(heavy_0) | bits(heavy_1) << 16 | bits(heavy_2) << 32 | bits(heavy_3) << 48
+                heavy = (
+                    bits(heavy_0) | bits(heavy_1) << 16 | bits(heavy_2) << 32 | bits(heavy_3) << 48
+                )
                 heavy &= wanted
                 while heavy:
                     place = lowest_bit(heavy)
@@ -195,7 +209,9 @@ def _scan(screens: Screens, state: Record, node: Record, slot: int, triples: boo
         work += (width - i) / 3 + 8
     state.work = work
     if triples:
-        state.edge_density += 0.3 * (edges * ((width - first) / node.free) ** 2 / pairs - state.edge_density)
+        state.edge_density += 0.3 * (
+            edges * ((width - first) / node.free) ** 2 / pairs - state.edge_density
+        )
     return found
 
 

@@ -173,7 +173,9 @@ class Search:
 
     def _subtree_at(self, depth: int, base: Base | None, free_at: int | None = None) -> Subtree:
         sub, node = self._sub, self._nodes[depth]
-        chosen = self._nodes["branch"][:depth] if depth > len(self._tree.script) else self._tree.script
+        chosen = (
+            self._nodes["branch"][:depth] if depth > len(self._tree.script) else self._tree.script
+        )
         level = depth if free_at is None else free_at
         free = self._fits.norm_sq[level, sub.model.terms["first"]] < NOT_FREE
         free[chosen] = False
@@ -220,7 +222,9 @@ def _new_screens(sub: Subproblem) -> Screens:
     return Screens(blocks, aligned_empty((2, width)), aligned_empty((3, width), np.float32))
 
 
-def _start_bounds(sub: Subproblem, bounding: Bounding, root: np.void) -> tuple[Superset, Perspective]:
+def _start_bounds(
+    sub: Subproblem, bounding: Bounding, root: np.void
+) -> tuple[Superset, Perspective]:
     width, superset, perspective = len(sub.columns), _NO_SUPERSET, _NO_PERSPECTIVE
     if (inverse := bounding.inverse) is not None:
         superset = Superset(inverse.matrix, _empty_fits(sub.count + 1, sub.count + 1, width))

@@ -69,11 +69,13 @@ class Subproblem:
         terms["stop"] = stops = self.widths.cumsum()
         terms["first"] = stops - self.widths
         term_of = np.repeat(np.arange(len(terms)), self.widths)
-        return Model(gram, self.columns, self.penalty, self.noise, term_of, terms, self._links(terms))
+        return Model(
+            gram, self.columns, self.penalty, self.noise, term_of, terms, self._links(terms)
+        )
 
     @cached_property
     def norm_sq(self) -> np.ndarray:
-        """The Gram matrix's diagonal, less the allowance that makes every objective a lower bound."""
+        """The Gram matrix's diagonal, less the allowance that makes objectives lower bounds."""
         norm_sq = np.ones(len(self.columns))
         norm_sq[: self.count] = self.scales > 0
         return norm_sq - self.allowance(self.most_columns)
@@ -86,7 +88,8 @@ class Subproblem:
         return places
 
     def _links(self, terms: np.ndarray) -> np.ndarray:
-        rules, links = self.problem.rules, []
+        rules = self.problem.rules
+        links: list[int] = []
         for place, term in enumerate(self.term_ids.tolist() if rules.link_terms else ()):
             record = terms[place]
             record["needs"] = len(links)
@@ -150,7 +153,7 @@ def factor_subtree(goal: Goal, included: Terms, free: np.ndarray) -> Subproblem 
 def _useful_in_order(
     problem: Problem, free: np.ndarray, useful: np.ndarray, gains: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The terms that can enter, their widths and their columns' positions: singles first, by gain."""
+    """The terms that can enter, their widths and their columns: singles first, by gain."""
     if problem.narrow:
         if problem.rules.needed:
             useful = useful | np.isin(free, list(problem.rules.needed))

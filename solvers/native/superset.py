@@ -40,12 +40,16 @@ def exclude(superset: Superset, node: Record, first: int, stop: int) -> None:
     span = 0, superset.inverse.shape[1]
     for column in range(first, stop):
         level = node.dropped
-        node.floor += pivot(superset.inverse, superset.drops, level, column, level, level + 1, span) ** 2
+        node.floor += (
+            pivot(superset.inverse, superset.drops, level, column, level, level + 1, span) ** 2
+        )
         node.dropped += 1
 
 
 @step
-def choose(superset: Superset, fits: Fits, node: Record, depth: int, room: int, cutoff: float) -> int:
+def choose(
+    superset: Superset, fits: Fits, node: Record, depth: int, room: int, cutoff: float
+) -> int:
     """The free column that is dearest to drop, or CLOSED."""
     _, inverse_sq, coef = superset.drops
     _, norm_sq, cross = fits

@@ -4,7 +4,6 @@ Everything slow (compiling, factoring, searching) happens on the workers. So lim
 answered promptly, from the frontier as it was last reported.
 """
 
-import sys
 import threading
 import time
 from collections.abc import Iterator
@@ -14,21 +13,20 @@ from typing import Any
 
 from mipbss.solvers.control import Control
 from mipbss.solvers.incumbent import Goal
-from mipbss.solvers.local_search import LocalSearch
 from mipbss.solvers.native.frontier import Frontier
+from mipbss.solvers.native.watch import Watch, kernel_is_ready
 
 _ALONE_SECONDS = 0.005  # most searches end this soon, and are not worth a thread
 _ALONE_COLUMNS = 256
 _WATCH_SECONDS = 0.02
-_COMPILING = "Compiling the search kernel. This takes some seconds, and happens only once."
 
 
 def search_on_threads(
     frontier: Frontier, goal: Goal, control: Control, only: str | None = None
 ) -> str:
-    """Return, with the first method chosen, when the frontier is finished or the control says stop."""
+    """Search until the frontier is finished or the control says stop. Returns the first method."""
     crew = _Crew(frontier, goal, control, only)
-    if _kernel_is_ready() and len(goal.problem.design.scales) <= _ALONE_COLUMNS:
+    if kernel_is_ready() and len(goal.problem.design.scales) <= _ALONE_COLUMNS:
         until = time.perf_counter() + _ALONE_SECONDS
         crew.work(lambda: control.stopped or time.perf_counter() > until, spare=0)
     if frontier.finished.is_set() or control.stopped:
@@ -45,39 +43,6 @@ def search_on_threads(
                 crew.start(control.n_jobs - 1)
             watch.pass_time(_WATCH_SECONDS if len(crew.threads) == control.n_jobs else 0.002)
     return crew.first_method
-
-
-class Watch:
-    """What the caller's thread does meanwhile: it reports, and looks for better supports."""
-
-    def __init__(self, frontier: Frontier, goal: Goal, control: Control):
-        self._frontier, self._goal, self._control = frontier, goal, control
-        self._local_search: LocalSearch | None = None
-        self._started = time.perf_counter()
-        self._spent = 0.0
-
-    def pass_time(self, seconds: float) -> None:
-        """Return within about this time, or as soon as the frontier is finished."""
-        frontier, control = self._frontier, self._control
-        bound, done = frontier.progress()
-        if control.report_due:
-            note = _COMPILING if _kernel_is_compiling() else ""
-            control.report(self._goal, bound, done, frontier.nodes, note)
-        now = time.perf_counter()
-        deadline = now + min(seconds, control.seconds_left)
-        if self._spent < self._allowed(now - self._started, done):
-            self._local_search = self._local_search or LocalSearch(self._goal.problem)
-            self._local_search.restart(self._goal, lambda: control.stopped)
-            self._spent += time.perf_counter() - now
-        else:
-            frontier.finished.wait(max(deadline - now, 0))
-
-    def _allowed(self, elapsed: float, done: float) -> float:
-        """Seconds for local search: a few percent, or most of the start if no proof is in sight."""
-        if not _kernel_is_ready() and self._control.time_limit is None:
-            return 0.0
-        hopeless = elapsed > 0.15 and done < elapsed / 60
-        return 0.03 * (elapsed - 0.02) + (0.9 * min(elapsed, 4.0) if hopeless else 0.0)
 
 
 class _Crew:
@@ -125,18 +90,6 @@ class _Crew:
             self.error = error
 
 
-def _kernel() -> Any:
-    return getattr(sys.modules.get("mipbss.solvers.native.tree"), "search", None)
-
-
-def _kernel_is_ready() -> bool:
-    return _kernel() is not None and bool(_kernel().overloads)
-
-
-def _kernel_is_compiling() -> bool:
-    return _kernel() is not None and not _kernel().overloads and bool(_kernel().stats.cache_misses)
-
-
 _blas_lock = threading.Lock()
 _blas_users: list[Any] = []
 
@@ -150,9 +103,11 @@ def _blas() -> Any:
 
 @contextmanager
 def _one_blas_thread() -> Iterator[None]:
-    """Keep BLAS off the workers' cores. The limit is per process, so the last solve out lifts it."""
+    """Keep BLAS off the workers' cores. The limit is per process: the last solve out lifts it."""
     with _blas_lock:
-        _blas_users.append(_blas_users[0] if _blas_users else _blas().limit(limits=1, user_api="blas"))
+        _blas_users.append(
+            _blas_users[0] if _blas_users else _blas().limit(limits=1, user_api="blas")
+        )
     try:
         yield
     finally:

@@ -207,7 +207,9 @@ def _branch(model: Model, tree: Tree, fits: Fits, relaxation: Perspective, numbe
 
 
 @step
-def _add_term(model: Model, tree: Tree, fits: Fits, node: Record, child: Record, term: Record) -> bool:
+def _add_term(
+    model: Model, tree: Tree, fits: Fits, node: Record, child: Record, term: Record
+) -> bool:
     """Fit the child. False if inner products are too coarse for it."""
     state = tree.state[0]
     depth, width = state.depth, model.gram.shape[1]
@@ -217,13 +219,22 @@ def _add_term(model: Model, tree: Tree, fits: Fits, node: Record, child: Record,
     for column in range(term.first, term.stop):
         state.work += (child.rank + 8) * (span[1] - span[0]) / LANES + 60
         if fits.norm_sq[source, column] >= SMALL_PIVOT:
-            child.last_loading = pivot(model.gram, fits, child.rank, column, source, depth + 1, span)
+            child.last_loading = pivot(
+                model.gram, fits, child.rank, column, source, depth + 1, span
+            )
             tree.pivots[child.rank] = column
             child.rss -= child.last_loading**2
             child.rank += 1
             source = depth + 1
         elif not is_dependent(
-            model.columns, model.penalty, model.noise, fits.factor, tree.pivots, child.rank, column, tree.scratch
+            model.columns,
+            model.penalty,
+            model.noise,
+            fits.factor,
+            tree.pivots,
+            child.rank,
+            column,
+            tree.scratch,
         ):
             return False
     if source == depth:

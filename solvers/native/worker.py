@@ -11,7 +11,7 @@ _WORTH_SHRINKING = 128  # columns
 
 
 def work(frontier: Frontier, planner: Planner, stopped: Callable[[], bool], spare: int = 0) -> None:
-    """Search until nothing is open or `stopped`. Keep `spare` subtrees waiting for other workers."""
+    """Search until nothing is open or `stopped`. Keep `spare` subtrees waiting for others."""
     worker = object()
     try:
         while not frontier.finished.is_set() and not stopped():
@@ -35,7 +35,12 @@ def work(frontier: Frontier, planner: Planner, stopped: Callable[[], bool], spar
 
 def _share(search: Search, wanted: bool, first: bool) -> None:
     count = search.prepared.sub.count
-    if first and count > _WORTH_SHRINKING and not search.finished and search.widest_open() < count / 4:
+    if (
+        first
+        and count > _WORTH_SHRINKING
+        and not search.finished
+        and search.widest_open() < count / 4
+    ):
         search.abandon(None)  # Most columns are ruled out: go on with shorter vectors.
     elif wanted:
         search.donate()

@@ -1,0 +1,57 @@
+"""The caller's thread during a search. Like the frontier, this does not load Numba."""
+
+import sys
+import time
+from typing import Any
+
+from mipbss.solvers.control import Control
+from mipbss.solvers.incumbent import Goal
+from mipbss.solvers.local_search import LocalSearch
+from mipbss.solvers.native.frontier import Frontier
+
+_COMPILING = "Compiling the search kernel. This takes some seconds, and happens only once."
+
+
+class Watch:
+    """What the caller's thread does meanwhile: it reports, and looks for better supports."""
+
+    def __init__(self, frontier: Frontier, goal: Goal, control: Control):
+        self._frontier, self._goal, self._control = frontier, goal, control
+        self._local_search: LocalSearch | None = None
+        self._started = time.perf_counter()
+        self._spent = 0.0
+
+    def pass_time(self, seconds: float) -> None:
+        """Return within about this time, or as soon as the frontier is finished."""
+        frontier, control = self._frontier, self._control
+        bound, done = frontier.progress()
+        if control.report_due:
+            note = _COMPILING if _kernel_is_compiling() else ""
+            control.report(self._goal, bound, done, frontier.nodes, note)
+        now = time.perf_counter()
+        deadline = now + min(seconds, control.seconds_left)
+        if self._spent < self._allowed(now - self._started, done):
+            self._local_search = self._local_search or LocalSearch(self._goal.problem)
+            self._local_search.restart(self._goal, lambda: control.stopped)
+            self._spent += time.perf_counter() - now
+        else:
+            frontier.finished.wait(max(deadline - now, 0))
+
+    def _allowed(self, elapsed: float, done: float) -> float:
+        """Seconds for local search: a few percent, or most of the start if no proof is in sight."""
+        if not kernel_is_ready() and self._control.time_limit is None:
+            return 0.0
+        hopeless = elapsed > 0.15 and done < elapsed / 60
+        return 0.03 * (elapsed - 0.02) + (0.9 * min(elapsed, 4.0) if hopeless else 0.0)
+
+
+def _kernel() -> Any:
+    return getattr(sys.modules.get("mipbss.solvers.native.tree"), "search", None)
+
+
+def kernel_is_ready() -> bool:
+    return _kernel() is not None and bool(_kernel().overloads)
+
+
+def _kernel_is_compiling() -> bool:
+    return _kernel() is not None and not _kernel().overloads and bool(_kernel().stats.cache_misses)
