@@ -55,7 +55,7 @@ class _Labeler:
     def __call__(self, part: Any) -> str:
         if part not in self._names:
             family = part.parent_component()
-            # The prefix keeps these apart from b and z, from numbers and from the formats' keywords.
+            # The prefix keeps these apart from b and z, from numbers and from keywords.
             prefix = "x" if family.ctype is pyo.Var else "c"
             stem = f"{prefix}_{model_names.legal_text(family.local_name)}"
             for member in family.values():

@@ -20,6 +20,9 @@ from mipbss.statement import Statement, positive_limits, state_problem
 FORMULATIONS = ("bigm", "sos")
 _BYTES_PER_ENTRY = 300  # of the data, in Pyomo's expressions and in its writers
 _LEAKY_LIMIT = 1e3  # on the unit scale: with z = 1e-6, such a column can still move the fit by 0.1%
+# SCIP cannot bound a sum of squares of free variables. This range, in norms of y, bars only fits
+# whose objective is a million times the empty model's.
+_RESIDUAL_RANGE = 1e3
 
 
 def to_pyomo(
@@ -74,7 +77,7 @@ def to_pyomo(
         candidates=candidates,
     )
     problem = constraints.compressed(statement.problem)
-    require_memory(_BYTES_PER_ENTRY * np.count_nonzero(problem.design.matrix), "The Pyomo model")
+    require_memory(_BYTES_PER_ENTRY * problem.design.matrix.size, "The Pyomo model")
     big_m_rows = []
     if formulation == "bigm":
         big_m_rows = list(constraints.big_m_rows(problem, _limits(statement, problem, big_m)))
@@ -145,6 +148,8 @@ def _add_objective(model: pyo.ConcreteModel, problem: Problem, total_weight: flo
         at_the_means = model.intercept + _weighted_sum(design.means * _units(problem), scaled_b)
         residuals.append(math.sqrt(total_weight) * (design.target_mean - at_the_means))
     model.residual = pyo.Var(range(len(residuals)))
+    for row in range(len(design.target)):
+        model.residual[row].bounds = (-_RESIDUAL_RANGE * size, _RESIDUAL_RANGE * size)
     model.fit = pyo.Constraint(range(len(residuals)))
     for row, residual in enumerate(residuals):
         model.fit[row] = model.residual[row] == residual
@@ -188,7 +193,7 @@ def _units(problem: Problem) -> np.ndarray:
 
 
 def _weighted_sum(factors: np.ndarray, variables: Sequence[Any]) -> LinearExpression:
-    used = np.flatnonzero(factors)
+    used = np.flatnonzero(factors).tolist()
     pairs = zip(factors[used].tolist(), (variables[position] for position in used), strict=True)
     return LinearExpression([MonomialTermExpression(pair) for pair in pairs])
 

@@ -84,7 +84,8 @@ def _finish(tree: Tree, name: str) -> Outcome:
         return Outcome(tree.lower_bound, tree.nodes, before + "enumerate")
     native = engine_named("native")(incumbent.problem, incumbent, control)
     bound = max(native.lower_bound, tree.lower_bound)
-    return Outcome(bound, tree.nodes + native.nodes, before + "native")
+    nodes = tree.nodes + native.nodes
+    return native._replace(lower_bound=bound, nodes=nodes, solver=before + native.solver)
 
 
 def _is_wide(problem: Problem) -> bool:

@@ -52,6 +52,7 @@ class BigM(Sos):
         self._prover, self._assumed = prover, assumed
         self._owners = owners(self._problem)
         self._spare_failures = _SPARE_FAILURES
+        self._rows: BigMRelaxation | None = None  # built when it is first needed
         self._tighten()
 
     def relax(self, node: Node, seconds: float) -> Relaxed | None:
@@ -84,7 +85,7 @@ class BigM(Sos):
         self._cutoff = self._incumbent.cutoff
         self._limits = self._prover.at(self._cutoff).within(self._assumed)
         self._bound = DualBound(self._problem, self._limits)
-        self._rows: BigMRelaxation | None = None
+        self._rows = None
 
 
 def _shares(coef: np.ndarray, limits: Limits) -> np.ndarray:
