@@ -107,7 +107,7 @@ def _limits(statement: Statement, problem: Problem, big_m: np.ndarray | None) ->
     if (leaky := used.sizes > _LEAKY_LIMIT).any():
         warn_not_proved(
             f"The M of {names[leaky.argmax()]!r} is so large that a solver's tolerances may let "
-            'it in without counting it. formulation="sos" has no such leak.'
+            'it in without counting it. formulation="sos" needs no M.'
         )
     return used
 

@@ -158,7 +158,7 @@ def test_the_bound_with_a_term_is_that_of_the_branch_which_includes_it():
     point = Point(0.8 * problem.fit(root.free).coef, np.zeros(0))
     branches = [root.including(problem, frozenset([term])) for term in root.free]
     expected = [bound.of(branch, point).whole for branch in branches]
-    assert len(set(expected)) > 5
+    assert max(expected) > min(expected) > 0
     np.testing.assert_allclose(bound.of(root, point).with_each, expected)
 
 
