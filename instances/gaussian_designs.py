@@ -18,6 +18,7 @@ from mipbss.instances.truth import (
     choose_support,
     respond,
 )
+from mipbss.solvers.memory import require_memory
 
 COVARIANCES = ("identity", "ar", "equicorrelated")
 
@@ -138,6 +139,7 @@ def decoy(
 def _standard(n: int, d: int, rng: np.random.Generator) -> np.ndarray:
     check_count("n", n)
     check_count("d", d)
+    require_memory(16 * int(n) * int(d), f"A {n:,} x {d:,} design")
     return rng.standard_normal((n, d))
 
 

@@ -20,6 +20,8 @@ COMMANDS = [
     "record",
     "check",
     "verify",
+    "simulate",
+    "reproduce",
 ]
 
 

@@ -110,6 +110,12 @@ class Case(_Entry):
     recorded_with: Origin | None = None
     data: Data
 
+    @model_validator(mode="after")
+    def _within_n_best(self) -> Self:
+        if len(self.runners_up) >= self.options.n_best:
+            raise ValueError("it lists more supports than n_best")
+        return self
+
     @property
     def ranking(self) -> list[Ranked]:
         """The best support, and those after it when `n_best` is above 1."""

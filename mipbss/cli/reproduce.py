@@ -1,0 +1,48 @@
+"""`mipbss reproduce`: the papers' experiments."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from mipbss.cli.options import Names, option
+from mipbss.cli.output import show
+from mipbss.cli.products import plot_saver
+from mipbss.cli.simulate import Seed, Workers
+from mipbss.files import atomic_path
+
+
+def reproduce(
+    output: Annotated[Path, option("--output -o", "FOLDER", "Where the plots and CSV files go.")],
+    names: Annotated[
+        Names,
+        typer.Argument(
+            metavar="[NAME]...",
+            help="failure-bound, latent-factor, restricted-class, partial-rotation, "
+            "counterexample, growing-n or lasso-fails (default: all).",
+        ),
+    ] = None,
+    trials: Annotated[int, option("--trials", "N", "Draws for each rate (default: 500).")] = 500,
+    seed: Seed = 0,
+    jobs: Workers = None,
+) -> None:
+    """Test the papers' claims, and report what is measured, whether or not it agrees.
+
+    Example: mipbss reproduce -o experiments
+    """
+    from mipbss import checks
+    from mipbss.simulation import experiments
+
+    known = experiments.EXPERIMENTS
+    chosen = [checks.one_of(name, "experiment", known) for name in names or known]
+    output.mkdir(parents=True, exist_ok=True)
+    for name in chosen:
+        save_plot = plot_saver(output / f"{name}.png")
+        report = experiments.reproduce(name, trials=trials, seed=seed, n_jobs=jobs)
+        show(name)
+        for claim in report.claims:
+            show(f"  {'agrees ' if claim.agrees else 'DIFFERS'}  {claim.statement}")
+            show(f"           {claim.measured}")
+        with atomic_path(output / f"{name}.csv") as scratch:
+            report.table.to_csv(scratch, index=False, float_format="%.6g")
+        save_plot(lambda: report.figure)  # noqa: B023

@@ -1,0 +1,179 @@
+"""`mipbss simulate`: how often exact selection and the Lasso recover the truth."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import mipbss
+from mipbss.cli.options import Names, Quiet, SearchOptions, option
+from mipbss.cli.output import show, tell
+from mipbss.cli.products import plot_saver, require_writable
+from mipbss.cli.running import Exit, until_interrupted
+
+Workers = Annotated[int | None, option("--jobs -j", "N", "Worker processes (default: all cores).")]
+Seed = Annotated[int, option("--seed", "N", "The seed (default: 0).")]
+_EXITS = {"done": Exit.DONE, "time_limit": Exit.NOT_PROVED, "interrupted": Exit.INTERRUPTED}
+_NO_TARGET = "(response)"
+_SIZES = {"n": [25, 50, 100, 200], "d": 30, "k": 3}
+
+
+@dataclass
+class GridOptions:
+    """The design's parameters. Each takes one value, or several between commas."""
+
+    n: Annotated[Names, option("-n --n", "N,...", "Rows (default: 25,50,100,200).")] = None
+    d: Annotated[Names, option("-d --d", "D,...", "Columns (default: 30).")] = None
+    k: Annotated[Names, option("-k --k", "K,...", "True terms (default: 3).")] = None
+    sigma: Annotated[Names, option("--sigma", "S,...", "The noise's deviation (default: 1).")] = (
+        None
+    )
+    rho: Annotated[Names, option("--rho", "R,...", "The correlation.")] = None
+    tau: Annotated[Names, option("--tau", "T,...", "latent-factor: a true column's own part.")] = (
+        None
+    )
+    factors: Annotated[Names, option("--factors", "V,...", "latent-factor: how many.")] = None
+    group_size: Annotated[Names, option("--group-size", "G,...", "grouped: columns in each.")] = (
+        None
+    )
+    rotation: Annotated[
+        Names, option("--rotation", "KIND,...", "orthogonal, gaussian or rademacher.")
+    ] = None
+    beta: Annotated[
+        Names, option("--beta", "B,...", "Every true coefficient (default: 1), or each in turn.")
+    ] = None
+
+    def parameters(self) -> dict[str, Any]:
+        given = {
+            name: [_value(name, cell.strip()) for text in texts for cell in text.split(",")]
+            for name, texts in asdict(self).items()
+            if texts
+        }
+        return {name: values[0] if len(values) == 1 else values for name, values in given.items()}
+
+
+@dataclass
+class OwnTable:
+    """For a DESIGN that is a table."""
+
+    target: Annotated[
+        str | None, option("--target -t", "COL", "The table's own response, to leave out.")
+    ] = None
+    exclude: Annotated[Names, option("--exclude", "COL", "Leave a column out. Repeatable.")] = None
+    support: Annotated[
+        Names, option("--support", "COL", "A true column, in place of -k. Repeatable.")
+    ] = None
+    as_given: Annotated[bool, option("--as-given", None, "Do not standardise the table.")] = False
+
+    def load(self, source: str) -> tuple[Any, dict[str, Any]]:
+        """The predictors, and the parameters that go with them."""
+        from mipbss import checks
+        from mipbss.tables import Settings
+        from mipbss.tables.loading import open_sheet, read_table
+
+        data, target = source, self.target
+        if target is None:  # The reader wants a response, and this table need not have one.
+            sheet = open_sheet(source, Settings())
+            target = sheet.target or _NO_TARGET
+            data = sheet.frame.assign(**{target: 0.0})
+        table = read_table(data, target, exclude=self.exclude or [])
+        for name in table.options.get("exclude", ()):
+            raise checks.unknown_name(name, list(table.X), "--exclude")
+        for note in table.notes:
+            tell(f"Note: {note}")
+        truth: dict[str, Any] = {"support": self.support} if self.support else {"k": _SIZES["k"]}
+        return table.X, truth | ({"standardize": False} if self.as_given else {})
+
+
+def simulate(
+    design: Annotated[
+        str,
+        typer.Argument(
+            metavar="DESIGN",
+            help="gaussian, ar, equicorrelated, latent-factor, grouped, decoy, rotated, "
+            "semirandom, adversary or counterexample; or a table or bundled data set, for its X.",
+        ),
+    ],
+    grid: GridOptions,
+    table: OwnTable,
+    trials: Annotated[int, option("--trials", "N", "Draws at each point (default: 200).")] = 200,
+    method: Annotated[
+        Names, option("--method", "NAME", "exact, lasso or ungrouped. Repeatable.")
+    ] = None,
+    seed: Seed = 0,
+    fixed_design: Annotated[bool, option("--fixed-design", None, "Redraw only the noise.")] = False,
+    no_bounds: Annotated[bool, option("--no-bounds", None, "Skip the papers' bounds.")] = False,
+    output: Annotated[Path | None, option("--output -o", "FILE", "Write the table as CSV.")] = None,
+    plot: Annotated[Path | None, option("--plot", "FILE", "Draw the estimates.")] = None,
+    time_limit: Annotated[
+        float | None, option("--time-limit", "SECONDS", "For each solve.")
+    ] = None,
+    jobs: Workers = None,
+    scheduler: Annotated[
+        str | None, option("--scheduler", "ADDRESS", "Run on this Dask cluster.")
+    ] = None,
+    quiet: Quiet = False,
+) -> Exit:
+    """Estimate how often exact selection and the Lasso recover a known support.
+
+    Example: mipbss simulate ar -n 20,40,80 -d 30 -k 5 --rho 0.7 -o ar.csv --plot ar.png
+    """
+    save_plot = plot_saver(plot)
+    if output is not None:
+        require_writable(output, (".csv",))
+        if output.exists() and Path(design).exists() and output.samefile(design):
+            raise ValueError(f"--output {output} would overwrite the input. Choose another.")
+    source, defaults = _find(design, table)
+    with SearchOptions(scheduler=scheduler).keywords() as connected:
+        simulation = until_interrupted(
+            mipbss.simulate,
+            source,
+            trials=trials,
+            methods=method,
+            seed=seed,
+            fixed_design=fixed_design,
+            bounds=not no_bounds,
+            time_limit=time_limit,
+            n_jobs=jobs,
+            executor=connected.get("executor"),
+            progress=False if quiet else None,
+            **defaults | grid.parameters(),
+        )
+    if simulation.status == "interrupted":
+        if simulation.summary.empty:
+            raise KeyboardInterrupt
+        tell("Interrupted. These are the trials that had finished.")
+    if output is not None:
+        simulation.to_csv(output)
+        tell(f"Wrote {output}.")
+    save_plot(simulation.plot)
+    show(str(simulation))
+    return _EXITS[simulation.status]
+
+
+def _find(design: str, table: OwnTable) -> tuple[Any, dict[str, Any]]:
+    """What `simulate` takes for this DESIGN, and its parameters' defaults."""
+    from mipbss.simulation import DESIGNS
+
+    if design in DESIGNS:
+        if table != OwnTable():
+            raise ValueError("--target, --exclude, --support and --as-given are for a table.")
+        return design, _SIZES
+    if design != "-" and design not in mipbss.instances.names() and not Path(design).exists():
+        raise ValueError(
+            f"There is no design or file {design!r}. Choose from {', '.join(DESIGNS)}, or give a "
+            f"table or a bundled data set: {', '.join(mipbss.instances.names())}."
+        )
+    return table.load(design)
+
+
+def _value(name: str, text: str) -> Any:
+    if name == "rotation":
+        return text
+    whole = name in ("n", "d", "k", "factors", "group_size")
+    try:
+        return int(text) if whole else float(text)
+    except ValueError:
+        kind = "whole numbers" if whole else "numbers"
+        raise ValueError(f"--{name.replace('_', '-')} takes {kind}, not {text!r}.") from None

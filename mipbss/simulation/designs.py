@@ -1,0 +1,161 @@
+"""The designs that `simulate` knows by name, the user's own X, and the grid of their parameters."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from inspect import Parameter, signature
+from itertools import product
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from mipbss import checks, instances
+from mipbss.encoding import encode
+from mipbss.instances import Instance
+from mipbss.instances.truth import Seed, as_matrix, check_count
+
+Draw = Callable[..., Instance]
+
+MOST_POINTS = 10_000
+# These hold several numbers for one design, so a list of them is not an axis of the grid.
+_VECTORS = ("beta", "support", "covariance", "loadings")
+
+
+def _rotated(
+    n: int,
+    d: int,
+    k: int,
+    *,
+    rho: float = 0.5,
+    rotation: str = "orthogonal",
+    beta: Any = 1.0,
+    sigma: float = 1.0,
+    seed: Seed = 0,
+) -> Instance:
+    rng = np.random.default_rng(seed)
+    base = instances.decoy(n, d, k, rho=rho, seed=rng)
+    return instances.partially_rotated(
+        base.X, support=base.support, rotation=rotation, beta=beta, sigma=sigma, seed=rng
+    )
+
+
+def _semirandom(
+    n: int, d: int, k: int, *, rho: float = 0.5, beta: Any = 1.0, sigma: float = 1.0, seed: Seed = 0
+) -> Instance:
+    rng = np.random.default_rng(seed)
+    base = instances.decoy(n, d, k, rho=rho, seed=rng)
+    return instances.semirandom(base.X, support=base.support, beta=beta, sigma=sigma, seed=rng)
+
+
+def _adversary(
+    n: int,
+    d: int,
+    k: int,
+    *,
+    rho: float = 0.5,
+    rotation: str = "orthogonal",
+    beta: Any = 1.0,
+    sigma: float = 1.0,
+    seed: Seed = 0,
+) -> Instance:
+    rng = np.random.default_rng(seed)
+    check_count("d", d, least=2)
+    honest = instances.gaussian(n, d - d // 2, k, seed=rng)
+    added = instances.gaussian(n, d // 2, 1, covariance="equicorrelated", rho=rho, seed=rng)
+    return instances.rotated_adversary(
+        honest.X, added.X, k, rotation=rotation, beta=beta, sigma=sigma, seed=rng
+    )
+
+
+DESIGNS: dict[str, Draw] = {
+    "gaussian": instances.gaussian,
+    "ar": partial(instances.gaussian, covariance="ar"),
+    "equicorrelated": partial(instances.gaussian, covariance="equicorrelated"),
+    "latent-factor": instances.latent_factor,
+    "grouped": instances.grouped,
+    "decoy": instances.decoy,
+    "rotated": _rotated,
+    "semirandom": _semirandom,
+    "adversary": _adversary,
+    "counterexample": instances.counterexample,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class OwnDesign:
+    """A generator that plants a model on the user's matrix, or on `n` of its rows at random."""
+
+    X: np.ndarray
+    columns: list[Hashable]
+
+    def __call__(
+        self,
+        *,
+        n: int | None = None,
+        k: int | None = None,
+        support: Sequence[Hashable] | None = None,
+        standardize: bool = True,
+        beta: Any = 1.0,
+        sigma: float = 1.0,
+        seed: Seed = 0,
+    ) -> Instance:
+        rng = np.random.default_rng(seed)
+        X = self.X
+        if n is not None:
+            check_count("n", n, most=len(X))
+            X = X[np.sort(rng.choice(len(X), n, replace=False))]
+        if standardize:
+            varies = np.ptp(X, axis=0) > 0
+            X = (X - X.mean(axis=0)) * varies / np.where(varies, X.std(axis=0), 1)
+        positions = None if support is None else [self._position(name) for name in support]
+        return instances.planted(X, k, support=positions, beta=beta, sigma=sigma, seed=rng)
+
+    def _position(self, name: Hashable) -> int:
+        if name in self.columns:
+            return self.columns.index(name)
+        if isinstance(name, Integral) and not any(isinstance(c, Integral) for c in self.columns):
+            return int(name)
+        raise checks.unknown_name(name, self.columns, "support")
+
+
+def find_generator(design: Any) -> Draw:
+    """The generator for a design's name, a function that draws instances, or a matrix."""
+    if isinstance(design, str):
+        return DESIGNS[checks.one_of(design, "design", DESIGNS)]
+    if callable(design):
+        return design
+    matrix, encoding = encode(design, drop_first=True)
+    return OwnDesign(as_matrix("X", matrix), encoding.columns)
+
+
+def expand_grid(generator: Draw, parameters: dict[str, Any]) -> list[dict[str, Any]]:
+    """Every combination of the parameters that are given as lists, with the others held fixed."""
+    accepted = {
+        name: parameter
+        for name, parameter in signature(generator).parameters.items()
+        if name != "seed"
+    }
+    takes_any = any(parameter.kind is Parameter.VAR_KEYWORD for parameter in accepted.values())
+    for name in parameters:
+        if name not in accepted and not takes_any:
+            raise ValueError(f"This design has no {name!r}. It takes {', '.join(accepted)}.")
+    for name, parameter in accepted.items():
+        required = parameter.default is Parameter.empty and parameter.kind != Parameter.VAR_KEYWORD
+        if required and name not in parameters:
+            raise ValueError(f"This design needs a value for {name}.")
+    axes = [_values(name, value) for name, value in parameters.items()]
+    if (count := math.prod(map(len, axes))) > MOST_POINTS:
+        raise ValueError(f"The grid has {count:,} points, and the limit is {MOST_POINTS:,}.")
+    return [dict(zip(parameters, point, strict=True)) for point in product(*axes)]
+
+
+def _values(name: str, value: Any) -> list[Any]:
+    if name in _VECTORS or np.ndim(value) != 1:
+        return [value]
+    if len(value) == 0:
+        raise ValueError(f"The list of values for {name} is empty.")
+    return list(dict.fromkeys(value.tolist() if hasattr(value, "tolist") else value))

@@ -1,0 +1,101 @@
+"""Running a study's trials here, on worker processes, or on the caller's executor."""
+
+import signal
+import time
+import warnings
+from collections.abc import Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+from threadpoolctl import ThreadpoolController
+
+from mipbss.result import NotProvedWarning
+from mipbss.simulation.trials import Study, Trial
+
+_START_SECONDS = 1.5  # about what worker processes take to start
+_BATCH_SECONDS = 0.25
+
+
+def run_jobs(study: Study, count: int, n_jobs: int, executor: Any) -> Iterator[list[Trial]]:
+    """The trials of jobs 0 to count - 1, in batches as they finish."""
+    with _trial_settings():
+        if executor is not None:
+            yield from _share_out(study, range(count), *_as_futures(executor, n_jobs))
+            return
+        # The first job compiles what workers will load. A short study ends before they could start.
+        yield study.run(0, n_jobs)
+        started = time.perf_counter()
+        for job in range(1, count):
+            yield study.run(job, n_jobs)
+            seconds, left = time.perf_counter() - started, range(job + 1, count)
+            saved = seconds / job * len(left) * (1 - 1 / min(n_jobs, len(left) or 1))
+            if seconds > _START_SECONDS / 3 and saved > _START_SECONDS:
+                with _processes(min(n_jobs, len(left))) as pool:
+                    yield from _share_out(study, left, pool, n_jobs)
+                return
+
+
+def _share_out(study: Study, jobs: range, executor: Any, workers: int) -> Iterator[list[Trial]]:
+    """Keep each worker two batches ahead. Batches are short, so that Ctrl-C loses little."""
+    running: set[Future] = set()
+    size = 1
+    try:
+        while jobs or running:
+            while jobs and len(running) < 2 * workers:
+                taken = max(1, min(size, len(jobs) // (2 * workers)))
+                running.add(executor.submit(_run_batch, study, jobs[:taken]))
+                jobs = jobs[taken:]
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                running.remove(future)
+                trials, seconds_each = future.result()
+                size = max(1, int(min(2 * size, _BATCH_SECONDS / seconds_each)))
+                yield trials
+    finally:
+        for future in running:
+            future.cancel()
+
+
+def _run_batch(study: Study, jobs: range) -> tuple[list[Trial], float]:
+    started = time.perf_counter()
+    with _trial_settings():
+        trials = [trial for job in jobs for trial in study.run(job)]
+    return trials, (time.perf_counter() - started) / len(jobs)
+
+
+@contextmanager
+def _trial_settings() -> Iterator[None]:
+    """One BLAS thread, which rounds alike in every worker. Unproved trials are counted instead."""
+    with _thread_pools().limit(limits=1), warnings.catch_warnings():
+        warnings.simplefilter("ignore", NotProvedWarning)
+        yield
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+def _as_futures(executor: Any, n_jobs: int) -> tuple[Any, int]:
+    """An executor whose futures are the standard ones, and how many workers to keep busy."""
+    if hasattr(executor, "get_executor"):  # a Dask client, which may yet grow
+        return executor.get_executor(pure=False), max(n_jobs, sum(executor.nthreads().values()))
+    return executor, getattr(executor, "_max_workers", n_jobs)
+
+
+@contextmanager
+def _processes(count: int) -> Iterator[Any]:
+    """Loky's pool needs no `__main__` guard, and can send a generator defined in a notebook."""
+    from joblib.externals.loky import ProcessPoolExecutor
+
+    pool = ProcessPoolExecutor(
+        count,
+        initializer=signal.signal,
+        initargs=(signal.SIGINT, signal.SIG_IGN),
+        env={"OPENBLAS_NUM_THREADS": "1"},
+    )
+    try:
+        yield pool
+    finally:
+        pool.shutdown(kill_workers=True)

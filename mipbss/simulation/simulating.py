@@ -1,0 +1,126 @@
+"""`simulate`: recovery rates and prediction errors over a grid."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from typing import Any
+
+from mipbss import checks
+from mipbss.result import Interrupted, warn_not_proved
+from mipbss.simulation.designs import OwnDesign, expand_grid, find_generator
+from mipbss.simulation.running import run_jobs
+from mipbss.simulation.summary import Simulation
+from mipbss.simulation.trials import METHODS, Study, Trial
+from mipbss.statement import state_control
+
+Counter = Callable[[int, int], object]
+
+MOST_TRIALS = 10_000_000
+_QUIET_SECONDS = 1.0
+
+
+def simulate(
+    design: Any,
+    *,
+    trials: int = 200,
+    methods: Sequence[str] | None = None,
+    seed: int = 0,
+    fixed_design: bool = False,
+    bounds: bool = True,
+    time_limit: float | None = None,
+    n_jobs: int | None = None,
+    executor: Any = None,
+    progress: Counter | bool | None = None,
+    **parameters: Any,
+) -> Simulation:
+    """Estimate how often each method finds the true support, and its prediction error.
+
+    For example, `simulate("ar", n=[20, 40, 80], d=30, k=5, sigma=[0.5, 1], rho=0.7)`.
+
+    Args:
+        design: A name in `mipbss.simulation.DESIGNS`; your own X; or a function that takes the
+            parameters and `seed`, and returns a `mipbss.instances.Instance`.
+        parameters: The design's, such as n, d, k and sigma. Each one that is a list is an axis of
+            the grid, apart from beta, support, covariance and loadings.
+        trials: Draws at each point of the grid.
+        methods: Of "exact", "lasso" and "ungrouped" (exact, but ignoring a design's groups).
+        seed: With the trial's number, it fixes the draw, whichever worker makes it.
+        fixed_design: Draw X once for each point, and then only the noise.
+        bounds: Whether to compute the papers' bounds.
+        time_limit: Seconds for each solve. One that runs out counts with its best support.
+        n_jobs: Worker processes. The default is every core that this process may use.
+        executor: A `dask.distributed.Client` or `concurrent.futures.Executor`, in their place.
+        progress: A function of (draws done, total), True for a bar at once, or False for none.
+
+    Raises:
+        Interrupted: On Ctrl-C. Its `.result` is the `Simulation` of the finished trials.
+    """
+    trials, seed = checks.whole_number(trials, "trials", 1), checks.whole_number(seed, "seed", 0)
+    control = state_control(time_limit=time_limit, n_jobs=n_jobs, executor=executor)
+    generator = find_generator(design)
+    points = expand_grid(generator, parameters)
+    if (count := trials * len(points)) > MOST_TRIALS:
+        raise ValueError(f"That is {count:,} trials in all, and the limit is {MOST_TRIALS:,}.")
+    fixed = fixed_design or (isinstance(generator, OwnDesign) and parameters.get("n") is None)
+    study = Study(generator, points, (), seed, fixed, bounds, control.time_limit)
+    # Drawing at every point finds a bad parameter now, and not an hour into the run.
+    grouped = [study.draw(point, 0).groups is not None for point in range(len(points))]
+    study = replace(study, methods=_methods(methods, any(grouped)))
+
+    finished: list[Trial] = []
+    batches = run_jobs(study, count, control.n_jobs, executor)
+    try:
+        with _counter(progress) as report, closing(batches):
+            for batch in batches:
+                finished += batch
+                report(len(finished) // len(study.methods), count)
+    except KeyboardInterrupt:
+        raise Interrupted(Simulation(study, finished, "interrupted")) from None
+    if unproved := sum(not trial.proved for trial in finished):
+        warn_not_proved(f"The time limit ended {unproved:,} of the searches before their proof.")
+    return Simulation(study, finished, "time_limit" if unproved else "done")
+
+
+def _methods(methods: Sequence[str] | None, grouped: bool) -> tuple[str, ...]:
+    if methods is None:
+        return METHODS if grouped else ("exact", "lasso")
+    names = [methods] if isinstance(methods, str) else methods
+    if not names:
+        raise ValueError(f"methods is empty. Choose from: {', '.join(METHODS)}.")
+    return tuple(dict.fromkeys(checks.one_of(name, "method", METHODS) for name in names))
+
+
+@contextmanager
+def _counter(progress: Counter | bool | None) -> Iterator[Counter]:
+    """The caller's function, or a bar on standard error where that is a terminal or a notebook."""
+    if callable(progress):
+        yield progress
+        return
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    console = Console(stderr=True)
+    bar = Progress(
+        *Progress.get_default_columns(),
+        MofNCompleteColumn(),
+        console=console,
+        transient=not progress,
+        redirect_stdout=False,
+        disable=not (
+            progress or (progress is None and (console.is_terminal or console.is_jupyter))
+        ),
+    )
+    task = bar.add_task("Trials")
+    show_from = time.perf_counter() + (0 if progress else _QUIET_SECONDS)
+
+    def report(done: int, total: int) -> None:
+        bar.update(task, completed=done, total=total)
+        if time.perf_counter() >= show_from:
+            bar.start()
+
+    try:
+        yield report
+    finally:
+        if bar.live.is_started:
+            bar.stop()

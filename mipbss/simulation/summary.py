@@ -1,0 +1,133 @@
+"""What a simulation returns: each trial, and the estimates with their 95% intervals."""
+
+from __future__ import annotations
+
+import math
+import os
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import betaincinv, stdtrit
+
+from mipbss.display import Grid, grid_text
+from mipbss.files import atomic_path
+from mipbss.simulation.trials import BOUND_DRAWS, Study, Trial
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_ESTIMATES = (
+    *("method", "trials"),
+    *("recovery", "recovery_low", "recovery_high", "recovery_bound"),
+    *("error", "error_low", "error_high", "error_q95", "error_bound"),
+    "unproved",
+)
+
+
+class Simulation:
+    """`status` is "done", "time_limit" (some searches were not proved) or "interrupted"."""
+
+    def __init__(self, study: Study, trials: list[Trial], status: str) -> None:
+        self.status, self.fixed_design, self.methods = status, study.fixed_design, study.methods
+        self._points = pd.DataFrame([_scalars(point) for point in study.points])
+        trials = sorted(trials, key=lambda t: (t.point, study.methods.index(t.method), t.trial))
+        self._trials = pd.DataFrame(trials, columns=Trial._fields)
+        self.axes: list[str] = [name for name in self._points if self._points[name].nunique() > 1]
+        """The parameters that vary over the grid."""
+
+    @cached_property
+    def trials(self) -> pd.DataFrame:
+        """One row for each point, method and trial."""
+        return self._with_parameters(self._trials.drop(columns=["recovery_bound", "error_bound"]))
+
+    @cached_property
+    def summary(self) -> pd.DataFrame:
+        """One row for each point and method. docs/experiments.md defines the columns."""
+        groups = self._trials.groupby(["point", "method"], sort=False)
+        rows = [(*key, *_estimates(trials)) for key, trials in groups]
+        return self._with_parameters(pd.DataFrame(rows, columns=["point", *_ESTIMATES]))
+
+    def to_csv(self, file: str | os.PathLike[str]) -> None:
+        """Write the summary."""
+        with atomic_path(file) as scratch:
+            self.summary.to_csv(scratch, index=False)
+
+    def plot(self) -> Figure:
+        """Recovery and prediction error along the grid, with the intervals and the bounds."""
+        from mipbss.simulation.pictures import plot_simulation
+
+        return plot_simulation(self)
+
+    def __repr__(self) -> str:
+        header = ["method", "trials", "recovery", "95% interval", "bound"]
+        header += ["error", "95% interval", "bound"]
+        rounded_down = np.floor(1000 * self.summary["recovery_bound"].astype(float)) / 1000
+        rows = [
+            [
+                *(f"{row[name]}" for name in self.axes),
+                row["method"],
+                f"{row['trials']:,}",
+                *_cells(row, "recovery", ".3f"),
+                *_cells(row, "error", ".3g"),
+            ]
+            for row in self.summary.assign(recovery_bound=rounded_down).to_dict("records")
+        ]
+        table = grid_text(Grid([*self.axes, *header], rows, ">" * len(self.axes) + "<" + ">" * 7))
+        if self._trials[["recovery_bound", "error_bound"]].isna().all(axis=None):
+            return table
+        given = (
+            "hold for this X" if self.fixed_design else f"are means over {BOUND_DRAWS} draws of X"
+        )
+        return (
+            f"{table}\n\nBounds: exact selection recovers at least this often, and the Lasso's "
+            f"error stays under this\nin 95% of trials. They {given}."
+        )
+
+    def _with_parameters(self, frame: pd.DataFrame) -> pd.DataFrame:
+        parameters = self._points.reindex(frame["point"]).reset_index(drop=True)
+        return pd.concat([parameters, frame.drop(columns="point")], axis=1)
+
+
+def binomial_interval(successes: int, trials: int) -> tuple[float, float]:
+    """Clopper and Pearson's 95% interval, which covers the true rate at least that often."""
+    failures = trials - successes
+    low = float(betaincinv(successes, failures + 1, 0.025)) if successes else 0.0
+    return low, float(betaincinv(successes + 1, failures, 0.975)) if failures else 1.0
+
+
+def mean_interval(values: Any) -> tuple[float, float]:
+    """Student's 95% interval for the mean of values that are never negative."""
+    if len(values) < 2:
+        return math.nan, math.nan
+    reach = stdtrit(len(values) - 1, 0.975) * np.std(values, ddof=1) / math.sqrt(len(values))
+    return max(float(np.mean(values) - reach), 0.0), float(np.mean(values) + reach)
+
+
+def _estimates(trials: pd.DataFrame) -> tuple[float, ...]:
+    successes, errors = int(trials["recovered"].sum()), trials["error"].to_numpy()
+    return (
+        len(trials),
+        successes / len(trials),
+        *binomial_interval(successes, len(trials)),
+        trials["recovery_bound"].mean(),
+        errors.mean(),
+        *mean_interval(errors),
+        np.quantile(errors, 0.95),
+        trials["error_bound"].mean(),
+        int((~trials["proved"]).sum()),
+    )
+
+
+def _scalars(point: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in point.items() if np.isscalar(value)}
+
+
+def _cells(row: dict[Any, Any], name: str, style: str) -> list[str]:
+    low, high, bound = (row[f"{name}_{end}"] for end in ("low", "high", "bound"))
+    return [
+        f"{row[name]:{style}}",
+        "" if math.isnan(low) else f"{low:{style}} to {high:{style}}",
+        "" if math.isnan(bound) else f"{bound:{style}}",
+    ]

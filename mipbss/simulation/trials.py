@@ -1,0 +1,155 @@
+"""One trial: draw an instance, run each method on it, and for the first few, bound them."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from mipbss.instances import Instance
+from mipbss.lasso_path import KKT_TOLERANCE, ActiveSet
+from mipbss.simulation.designs import Draw
+from mipbss.solving import solve
+
+METHODS = ("exact", "ungrouped", "lasso")
+BOUND_DRAWS = 5
+
+# The size of a design, and not the clock, decides whether a bound gets a search or its quick and
+# weaker form. So the bounds are the same on every machine.
+_MOST_COMPETITORS = 2e7
+_MOST_CONE_SIZE, _MOST_CONE_COLUMNS = 5, 500
+_SEARCH_SECONDS = 30.0
+
+
+class Trial(NamedTuple):
+    """One method on one draw. A bound is NaN where it was not computed."""
+
+    point: int
+    trial: int
+    method: str
+    recovered: bool
+    error: float
+    proved: bool
+    recovery_bound: float = math.nan
+    error_bound: float = math.nan
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    """Everything that a worker needs. A trial's draw depends only on the seed and its number."""
+
+    generator: Draw
+    points: list[dict[str, Any]]
+    methods: tuple[str, ...]
+    seed: int
+    fixed_design: bool
+    bounds: bool
+    time_limit: float | None
+
+    def draw(self, point: int, trial: int) -> Instance:
+        stream = np.random.SeedSequence(self.seed, spawn_key=[trial])
+        if not self.fixed_design:
+            return self.generator(**self.points[point], seed=stream)
+        design = self.generator(**self.points[point], seed=np.random.SeedSequence(self.seed))
+        noise = np.random.default_rng(stream).standard_normal(len(design.y))
+        return replace(design, y=design.X @ design.beta + design.sigma * noise)
+
+    def run(self, job: int, n_jobs: int = 1) -> list[Trial]:
+        """Jobs go round the grid, so a run that is cut short has covered it evenly."""
+        trial, point = divmod(job, len(self.points))
+        drawn = self.draw(point, trial)
+        bounded = self.bounds and trial < (1 if self.fixed_design else BOUND_DRAWS)
+        trials = []
+        for method in self.methods:
+            if method == "lasso":
+                found = Trial(point, trial, method, lasso_recovers(drawn), lasso_error(drawn), True)
+                found = found._replace(error_bound=_error_bound(drawn)) if bounded else found
+            else:
+                posed = drawn if method == "exact" else replace(drawn, groups=None)
+                found = Trial(point, trial, method, *self._select(posed, n_jobs))
+                found = found._replace(recovery_bound=_recovery_bound(posed)) if bounded else found
+            trials.append(found)
+        return trials
+
+    def _select(self, drawn: Instance, n_jobs: int) -> tuple[bool, float, bool]:
+        result = solve(
+            drawn.X,
+            drawn.y,
+            drawn.k,
+            fit_intercept=False,
+            groups=drawn.groups,  # type: ignore[arg-type]
+            time_limit=self.time_limit,
+            n_jobs=n_jobs,
+            progress=False,
+        )
+        recovered = result.support == drawn.support.tolist()
+        return recovered, prediction_error(drawn, result.coef), result.status == "optimal"
+
+
+def prediction_error(drawn: Instance, coef: np.ndarray) -> float:
+    return float(np.mean((drawn.X @ (coef - drawn.beta)) ** 2))
+
+
+def lasso_error(drawn: Instance) -> float:
+    """The prediction error of the Lasso at the radius |beta|_1: the Lasso paper's equation 2."""
+    solution = ActiveSet(drawn.X, drawn.y)
+    solution.solve(radius=float(np.abs(drawn.beta).sum()))
+    return prediction_error(drawn, solution.coefficients)
+
+
+def lasso_recovers(drawn: Instance) -> bool:
+    """Whether at some penalty the Lasso's only solution has the true support and signs.
+
+    On that support the solution is linear in the penalty, and so is each KKT condition. Each
+    reads offset + penalty * slope > 0, and together they leave an interval of penalties.
+    """
+    signs = np.sign(drawn.beta[drawn.support])
+    inside, outside = drawn.X[:, drawn.support] * signs, np.delete(drawn.X, drawn.support, axis=1)
+    Q, R = np.linalg.qr(inside)
+    if (
+        len(R) < len(signs)
+        or (np.abs(R.diagonal()) <= 1e-11 * np.linalg.norm(inside, axis=0)).any()
+    ):
+        return False
+    fit, drift = Q.T @ drawn.y, solve_triangular(R, np.ones(len(R)), trans="T")
+    pull, pull_slope = outside.T @ (drawn.y - Q @ fit), outside.T @ (Q @ drift)
+    # The margin makes a miss of a copy of a true column, which ties with it at every penalty.
+    margin = KKT_TOLERANCE * np.linalg.norm(outside, axis=0) * np.linalg.norm(drawn.y)
+    offsets = np.concatenate([solve_triangular(R, fit), pull - margin, -pull - margin])
+    slopes = np.concatenate([-solve_triangular(R, drift), 1 + pull_slope, 1 - pull_slope])
+    rising, falling = slopes > 0, slopes < 0
+    low = np.max(-offsets[rising] / slopes[rising], initial=0.0)
+    high = np.min(-offsets[falling] / slopes[falling], initial=np.inf)
+    return bool(low < high and (offsets[slopes == 0] > 0).all())
+
+
+def _recovery_bound(drawn: Instance) -> float:
+    """A lower bound on the chance of recovery, given this X: Theorem 3.1, or its summed form."""
+    from mipbss.certificates import recovery_bound
+
+    others = (drawn.X.shape[1] if drawn.groups is None else len(drawn.groups)) - drawn.k
+    if not drawn.sigma or not others:
+        return math.nan
+    small = math.comb(others, min(drawn.k, others // 2)) <= _MOST_COMPETITORS
+    bound = recovery_bound(
+        drawn.X,
+        drawn.support,
+        beta_min=drawn.beta_min,
+        sigma=drawn.sigma,
+        groups=drawn.groups,
+        time_limit=_SEARCH_SECONDS * small,
+    )
+    return 1 - bound.probability
+
+
+def _error_bound(drawn: Instance) -> float:
+    """What the Lasso's error stays under with probability 0.95, given this X: equation 3."""
+    from mipbss.certificates import lasso_error_bounds
+
+    size, d = len(drawn.support), drawn.X.shape[1]
+    if not drawn.sigma or size == d:
+        return math.nan
+    seconds = _SEARCH_SECONDS * (size <= _MOST_CONE_SIZE and d <= _MOST_CONE_COLUMNS)
+    bounds = lasso_error_bounds(drawn.X, drawn.support, sigma=drawn.sigma, time_limit=seconds)
+    return bounds.prediction
