@@ -131,8 +131,9 @@ def _path_grid(path: Path, criteria: Sequence[str]) -> Grid:
         result = path[k]
         scores = [_score(name, frame.at[k, name]) for name in criteria]
         gap = [] if proved else ["proved" if result.status == "optimal" else f"{result.gap:.2%}"]
-        rows.append([str(k), f"{result.rss:.10g}", *scores, *gap, joined(result.names)])
-    header = ["k", "RSS", *map(CRITERION_LABELS.__getitem__, criteria), *["gap"] * (not proved)]
+        rows.append([str(k), f"{result.objective:.10g}", *scores, *gap, joined(result.names)])
+    measure = "RSS" if all(result.objective == result.rss for result in path) else "objective"
+    header = ["k", measure, *map(CRITERION_LABELS.__getitem__, criteria), *["gap"] * (not proved)]
     return Grid([*header, "terms"], rows, ">" * len(header) + "<")
 
 

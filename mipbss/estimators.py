@@ -17,7 +17,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 import mipbss
 from mipbss import checks
 from mipbss.display import CRITERION_LABELS
-from mipbss.encoding import is_frame
+from mipbss.encoding import encode, is_frame
 from mipbss.result import Result
 
 _ARRAY = {"accept_sparse": ["csr", "csc"], "dtype": [np.float64, np.float32]}
@@ -60,6 +60,18 @@ class _SubsetModel(RegressorMixin, SelectorMixin, BaseEstimator):
         """The parameters that go to the solver as they are."""
         options = self.get_params(deep=False)
         return {name: value for name, value in options.items() if name not in own}
+
+    def _largest_k(self, X: Any, weights: np.ndarray | None) -> int | None:
+        """`max_k`, or by default half the distinct rows: beyond that, a search only fits noise."""
+        if self.max_k is not None:
+            return self.max_k
+        matrix, _ = encode(X, drop_first=True)
+        distinct = set()
+        for row in range(len(matrix)) if weights is None else np.flatnonzero(weights):
+            distinct.add(matrix[row].tobytes())
+            if len(distinct) >= 2 * self.n_features_in_:
+                return None
+        return max(len(distinct) // 2, np.size(self.include) + 1)
 
     def _keep(self, result: Result) -> Self:
         self.result_ = result
@@ -120,14 +132,17 @@ class BestSubset(_SubsetModel):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         X, y = self._checked_pair(X, y)
-        options = self._options("k", "max_k") | {"sample_weight": _weights(sample_weight, y)}
+        weights = _weights(sample_weight, y)
+        options = self._options("k", "max_k") | {"sample_weight": weights}
         self.path_ = None
         if not isinstance(self.k, str):
             return self._keep(mipbss.solve(X, y, self.k, **options))
         checks.one_of(self.k, "criterion", CRITERION_LABELS)
         if self.ridge:
             raise ValueError("The criteria do not apply with a ridge: use BestSubsetCV.")
-        self.path_ = mipbss.solve_path(X, y, self.max_k, **options)
+        if len(y) == 1:
+            raise ValueError("A criterion cannot choose k from 1 sample.")
+        self.path_ = mipbss.solve_path(X, y, self._largest_k(X, weights), **options)
         return self._keep(self.path_.best(self.k))
 
 
@@ -192,6 +207,8 @@ class BestSubsetCV(_SubsetModel):
         if not folds:
             raise ValueError("No fold has a test row whose weight is above zero.")
 
+        max_k = self._largest_k(X, weights)
+
         def options(searches_left: int) -> dict[str, Any]:
             stated = self._options("max_k", "cv", "rule")
             if self.time_limit is not None and self.time_limit > 0:
@@ -200,12 +217,14 @@ class BestSubsetCV(_SubsetModel):
             return stated
 
         errors = [
-            self._test_errors(X, y, weights, train, test, options(len(folds) + 1 - done))
+            self._test_errors(
+                X, y, weights, train, test, options(len(folds) + 1 - done) | {"max_k": max_k}
+            )
             for done, (train, test) in enumerate(folds)
         ]
         self.ks_ = np.array(sorted(set.intersection(*map(set, errors))))
         self.mse_path_ = np.array([[fold[k] for fold in errors] for k in self.ks_])
-        k = self._choose(np.average(y**2, weights=weights))
+        k = self._choose(np.average(y**2, weights=weights), max_k)
         return self._keep(mipbss.solve(X, y, k, sample_weight=stated_weights, **options(1)))
 
     def _test_errors(
@@ -220,21 +239,21 @@ class BestSubsetCV(_SubsetModel):
         # Held-out rows get a weight of zero, which drops them from the search but keeps their
         # factors' levels known, so that a rare level cannot fail the fold.
         in_training = np.bincount(np.arange(len(y))[train], minlength=len(y))
-        path = mipbss.solve_path(X, y, self.max_k, sample_weight=weights * in_training, **options)
+        path = mipbss.solve_path(X, y, sample_weight=weights * in_training, **options)
         held_out = X.iloc[test] if is_frame(X) else X[test]
         return {
             result.k: np.average((y[test] - result.predict(held_out)) ** 2, weights=weights[test])
             for result in path
         }
 
-    def _choose(self, mean_square: float) -> int:
+    def _choose(self, mean_square: float, max_k: int | None) -> int:
         means = self.mse_path_.mean(axis=1)
         best = self.mse_path_[means.argmin()]
         slack = _TIE * best.mean() + _EXACT * mean_square
         if self.rule == "1se" and len(best) > 1:
             slack += best.std(ddof=1) / np.sqrt(len(best))
         k = int(self.ks_[np.argmax(means <= means.min() + slack)])
-        if k == self.max_k and k < self.n_features_in_:
+        if k == max_k and k < self.n_features_in_:
             message = f"Cross-validation chose k = max_k = {k}. A larger max_k may do better."
             warnings.warn(message, stacklevel=3)
         return k

@@ -23,13 +23,13 @@ _LONGEST_LABEL = 32
 
 
 def plot_path(path: Path, criterion: str | None = "bic") -> Figure:
-    """The criterion against k (the RSS, for None), above a map of the terms of each size."""
+    """The criterion against k (the objective, for None), above a map of the terms of each size."""
     frame = path.to_frame()
     if criterion is not None and (criterion not in frame or frame[criterion].isna().all()):
         defined = [name for name in CRITERION_LABELS if name in frame and frame[name].notna().any()]
         raise ValueError(f"This path has no {criterion!r}. Choose from {[*defined, None]}.")
     results = {int(k): path[k] for k in frame.index}
-    scores = frame[criterion].to_numpy(float) if criterion else [r.rss for r in results.values()]
+    scores = frame[criterion or "objective"].to_numpy(float)
     marked = None
     if criterion is not None:
         marked = int(
@@ -40,7 +40,7 @@ def plot_path(path: Path, criterion: str | None = "bic") -> Figure:
         for k, result in results.items()
     }
     figure, above = above_a_term_map(cells)
-    _draw_scores(above, results, np.asarray(scores), criterion, marked)
+    _draw_scores(above, results, scores, criterion, marked)
     return figure
 
 
@@ -54,6 +54,10 @@ def plot_history(result: Result) -> Figure:
     for values, colour, label in ((found, ORANGE, "best found"), (bound, BLUE, "lower bound")):
         axes.step(seconds, values, where="post", color=colour, label=label)
         axes.plot(seconds[-1], values[-1], "o", color=colour, clip_on=False)
+    if bound[-1] > 0:  # An early bound of zero says nothing, and would flatten the picture.
+        lowest, highest = bound[bound > 0].min(), found[np.isfinite(found)].max()
+        margin = max(0.1 * (highest - lowest), 1e-3 * highest)
+        axes.set_ylim(lowest - margin, highest + margin)
     outcome = "proved optimal" if result.status == "optimal" else f"gap {result.gap:.2%}"
     axes.set(xlabel="seconds", ylabel="objective", title=f"k = {result.k}: {outcome}")
     axes.set_xlim(left=0)
@@ -101,7 +105,7 @@ def _draw_scores(
     marked: int | None,
 ) -> None:
     sizes = np.array(list(results))
-    label = CRITERION_LABELS[criterion] if criterion else "RSS"
+    label = CRITERION_LABELS[criterion] if criterion else "objective"
     axes.plot(sizes, scores, "o-", color=BLUE, markersize=4)
     unproved = np.array([result.status != "optimal" for result in results.values()])
     if unproved.any():

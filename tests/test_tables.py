@@ -230,7 +230,7 @@ def test_settings_survive_json(read):
         ("x,z,y\n1,2,3\n4,5,6\n7,8\n", {}, "Line 4 has 2 cells, but the header has 3"),
         ("x,y\n1,5,2\n2,5,3\n1,7,3\n", {}, "Line 2 has 3 cells"),
         ('y,x,t\n1,2,a\n3,4,"b\n5,6,a\n7,8,b\n', {}, "quote is left open in line 3"),
-        ("x;y\n1,234;1\n987;2\n", {}, "1,234 is ambiguous.*--decimal"),
+        ('x,y\n"1,234",1\n987,2\n', {}, "1,234 is ambiguous.*--decimal"),
         ("x;y\n1.234;1\n987;2\n", {}, "1.234 is ambiguous.*--decimal"),
         ("x;y\n1,5;1\n2,5;1\n2.5;2\n", {}, "'2.5' in line 4"),
         ("1,2\n3,4\n", {}, "no header"),
@@ -258,9 +258,10 @@ def test_bad_tables_name_the_cause(read, content, settings, message):
         read(content, **settings)
 
 
-def test_decimal_settles_an_ambiguous_file(read):
+def test_between_semicolons_a_comma_is_decimal_unless_stated(read):
     content = "x;y\n1,234;1\n987;2\n"
-    assert read(content, decimal=",").X["x"].tolist() == [1.234, 987]
+    assert read(content).X["x"].tolist() == [1.234, 987]
+    assert "--decimal" in read(content).notes[0]
     assert read(content, decimal=".").X["x"].tolist() == [1234, 987]
 
 

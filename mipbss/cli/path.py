@@ -40,7 +40,7 @@ def path(
         options = table.options | keywords
         models = until_interrupted(mipbss.solve_path, table.X, table.y, max_k, **options)
         scores = models.to_frame()
-        results = [models[k] for k in scores.index]
+        results = list(models)
         if not json:
             show(path_text(models, criterion))
         best, refusal = None, None

@@ -90,7 +90,7 @@ def _read(text: Text, settings: Settings, unit: str) -> Sheet:
     names = _names(header, body)
     sample = [record.cells for record in body if len(record.cells) == len(names)]
     cells = (cell for row in sample for cell in row)
-    style = number_style(cells, settings.decimal, doubted=".," if delimiter == ";" else ",")
+    style = number_style(cells, settings.decimal, semicolons=delimiter == ";")
 
     def records_below() -> Iterator[Record]:
         return (record for record in _records(text.lines(), delimiter) if record.line > header.line)
@@ -101,6 +101,7 @@ def _read(text: Text, settings: Settings, unit: str) -> Sheet:
         return f"{unit} {found.line}" if found else f"row {row + 1} below the header"
 
     notes = [f"The header is in {unit} {header.line}; the text above it is skipped."] * (top > 0)
+    notes += ["Commas are read as decimal marks (see --decimal)."] * style.assumed
     remarks: list[str] = []
     try:
         table = _parse(text, header.last_line, names, delimiter, style, settings, remarks)

@@ -24,6 +24,7 @@ class NumberStyle:
 
     decimal: str = "."
     grouped: bool = False
+    assumed: bool = False  # the mark rests on custom, as no number proves it
 
     def parse(self, text: pd.Series) -> np.ndarray:
         """The cells' values, correctly rounded, with NaN for each cell that is not a number."""
@@ -37,11 +38,13 @@ class NumberStyle:
         return pc.cast(numbers, pa.float64()).to_numpy(zero_copy_only=False)
 
 
-def number_style(cells: Iterable[str], decimal: str | None, *, doubted: str = ",") -> NumberStyle:
+def number_style(
+    cells: Iterable[str], decimal: str | None, *, semicolons: bool = False
+) -> NumberStyle:
     """The style that a sample of cells shows, unless `decimal` states it.
 
-    A number such as 1,234 proves nothing. If there are only those, and their mark is among
-    `doubted`, the file is ambiguous.
+    A number such as 1,234 proves nothing. If there are only those, their mark must be the
+    usual one, which is a comma between `semicolons`: otherwise the file is ambiguous.
     """
     if decimal is not None:
         return NumberStyle(decimal, grouped=True)
@@ -55,12 +58,14 @@ def number_style(cells: Iterable[str], decimal: str | None, *, doubted: str = ",
         proofs[mark] = len(found) - len(doubts[mark])
     if any(proofs.values()):
         return NumberStyle(max(proofs, key=proofs.__getitem__), grouped=not all(proofs.values()))
-    for mark, other in (".,", ",."):
-        if doubts[mark] and mark in doubted:
-            raise ValueError(
-                f"The number {doubts[mark][0]} is ambiguous. Pass --decimal '{mark}' if it has "
-                f"decimals, or --decimal '{other}' if it is in the thousands."
-            )
+    if semicolons and doubts[","] and not doubts["."]:
+        return NumberStyle(",", assumed=True)
+    mark, other = ".," if semicolons else ",."
+    if doubts[mark]:
+        raise ValueError(
+            f"The number {doubts[mark][0]} is ambiguous. Pass --decimal '{mark}' if it has "
+            f"decimals, or --decimal '{other}' if it is in the thousands."
+        )
     return NumberStyle()
 
 

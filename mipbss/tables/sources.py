@@ -103,7 +103,7 @@ def _read_parquet(path: Path, settings: Settings) -> Sheet:
 def _read_npz(path: Path, settings: Settings) -> Sheet:
     """Either a matrix `X` with `y` and perhaps `columns`, or one vector for each column."""
     _require_room_to_unzip(path)
-    with np.load(path, allow_pickle=False) as arrays:
+    with path.open("rb") as stream, np.lib.npyio.NpzFile(stream, allow_pickle=False) as arrays:
         matrix = next((key for key in ("X", "x") if key in arrays and arrays[key].ndim == 2), None)
         vectors = list(arrays)
         frame = pd.DataFrame()
