@@ -11,7 +11,6 @@ import numpy as np
 from mipbss.solvers.jit import routine, step
 from mipbss.solvers.native.cholesky import (
     SMALL_PIVOT,
-    best_single,
     keep_largest,
     pivot,
     residual_products,
@@ -20,7 +19,6 @@ from mipbss.solvers.native.lanes import LANES, bits, load, sqrt, store, where
 from mipbss.solvers.native.layout import CLOSED, NOT_FREE, SUSPENDED, Fits, Record
 
 _ROW, _LARGEST, _SCALES = range(3)  # rows of the scratch array
-_LEADING_SHARE = 0.2  # a column with this share of the needed gain makes other rows heavy
 _FIRMLY_POSITIVE = 1e-6
 
 
@@ -34,10 +32,6 @@ def choose(
     node.rest_bound, node.children = node.bound, node.free
     if node.free <= room and _fit_on_all_free(gram, fits, node, depth) >= cutoff:
         return CLOSED  # Valid: no subset of the free columns fits better than all of them.
-    leading = best_single(fits, depth, state.singles, _LEADING_SHARE * needed)
-    if leading >= 0 and (node.free > 8 * room or needed <= 0):
-        node.children = min(node.free, 4.0)
-        return leading
     firm = _write_scales(fits, scratch, depth, needed)
     for column in range(node.cursor, state.singles):
         if fits.norm_sq[depth, column] < NOT_FREE:

@@ -187,6 +187,17 @@ def bits(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     return builder.zext(builder.bitcast(values[0], ir.IntType(LANES)), ir.IntType(64))
 
 
+@_primitive(lambda *masks: types.int64)
+def side_by_side(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    """Four masks as one integer, with the first in the lowest bits."""
+
+    def joined(low: Any, high: Any) -> Any:
+        count = 2 * low.type.count
+        return builder.shuffle_vector(low, high, ir.VectorType(_INDEX, count)(list(range(count))))
+
+    return builder.bitcast(joined(joined(*values[:2]), joined(*values[2:])), ir.IntType(64))
+
+
 @_primitive(lambda word: types.int64)
 def lowest_bit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     return builder.cttz(values[0], ir.IntType(1)(1))

@@ -76,7 +76,7 @@ STATE = np.dtype(
         ("work_limit", "f8"),
         ("probes", "f8"),  # if positive, only sample the tree, along about this many paths
         ("weighted_work", "f8"),  # sampling: the estimate for the whole tree
-        ("random", "f8"),  # sampling: a low-discrepancy sequence in [0, 1)
+        ("random", "i8"),  # sampling: a linear congruential generator
         ("edge_density", "f8"),  # screens: the share of heavy edges, lately
         ("linked", "?"),  # some terms need or bar others
         ("flat", "?"),  # the cutoff is the same for every size and rank

@@ -30,7 +30,7 @@ from mipbss.solvers.native.lanes import (
 )
 from mipbss.solvers.native.layout import CLOSED, NOT_FREE, Record
 
-_SWEEPS, _FIRST_SWEEPS = 12, 100
+_SWEEPS, _FIRST_SWEEPS = 16, 100
 _SCORES, _LARGEST = 0, 1  # rows of the scratch array
 
 
@@ -75,11 +75,7 @@ def choose(
         bound = state.root_rss - fixed_gain - keep_largest(scratch, _SCORES, width, room, _LARGEST)
         if bound >= cutoff:
             return CLOSED
-        if (
-            sweep > 0
-            and sweeps == _SWEEPS
-            and state.root_rss - relaxed < cutoff - 0.05 * (cutoff - bound)
-        ):
+        if sweep > 0 and sweeps == _SWEEPS and state.root_rss - relaxed < cutoff:
             break  # The relaxation itself is below the cutoff, so more sweeps cannot prune.
     node.bound = max(node.bound, bound)
     node.rest_bound = node.bound

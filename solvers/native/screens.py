@@ -18,10 +18,11 @@ from mipbss.solvers.native.lanes import (
     bits,
     load,
     lowest_bit,
-    maximum,
     splat,
     sqrt,
     store,
+    total,
+    side_by_side,
     where,
 )
 from mipbss.solvers.native.layout import CLOSED, NOT_FREE, SUSPENDED, UNDECIDED, Fits, Record
@@ -29,6 +30,8 @@ from mipbss.solvers.native.layout import CLOSED, NOT_FREE, SUSPENDED, UNDECIDED,
 # Taken off B's diagonal: above the norm of the float32 rounding in a block of three columns.
 _ALLOWANCE = 3e-6
 _ROWS = 4  # rows scanned together
+_BATCH = 256  # heavy edges listed before any is tried
+_MOST_ROWS = 256  # scanned between looks at the work limit
 _LOADINGS, _DIAGONAL, _LIMITS = range(3)  # rows of Screens.vectors
 _EVERY_ROW = 0x0001_0001_0001_0001  # times a 16-bit mask: that mask for each of four rows
 
@@ -37,6 +40,11 @@ class Screens(NamedTuple):
     blocks: np.ndarray  # (2, width, width) float32: B of the nodes with three and four places left
     scales: np.ndarray  # (2, width): what put each block on the unit diagonal of G; 0 if not free
     vectors: np.ndarray  # (3, width) float32, for the node being screened
+    edges: np.ndarray  # (edge_capacity(width),) heavy edges, as row << 32 | column
+
+
+def edge_capacity(width: int) -> int:
+    return _BATCH + _ROWS * width
 
 
 @step
@@ -49,10 +57,10 @@ def pays(state: Record, node: Record, parent: Record, room: int, width: int) -> 
     )
     child = (node.rank + node.dropped + 24) * vectors + 60
     if room == 2:
-        return bool(pair_scan + 0.3 * build < child * node.children)
+        return bool(3 * pair_scan + build < child * node.children)
     edges = state.edge_density * node.free * node.free / 2
     branching = node.children * (child + min(0.5 * pair_scan + 100, 0.5 * child * node.children))
-    if pair_scan + 0.6 * build + edges * (2 * vectors + 20) < branching:
+    if 0.5 * pair_scan + 0.3 * build + edges * (1.1 * vectors + 6) < branching:
         return True
     state.edge_density *= 0.999  # So that a stale estimate is tried again in time.
     return False
@@ -72,7 +80,9 @@ def screen(
         return UNDECIDED
     if not owner.block_ready:
         whole_rows = room == 3 or not owner.plain_child  # Pairs need only the upper triangle.
+        work = state.work
         _build_block(screens, gram, fits, state, owner, depth - inherits, slot, whole_rows, cutoff)
+        state.weighted_work += (state.work - work) * (owner.weight - node.weight)  # built once
     doubtful = _write_vectors(screens, fits, node, owner, depth, slot, 1 / (room - 1), cutoff)
     if doubtful >= 0:
         return doubtful
@@ -93,7 +103,7 @@ def _build_block(
     whole_rows: bool,
     cutoff: float,
 ) -> None:
-    blocks, scales, _ = screens
+    blocks, scales, _, _ = screens
     factor, norm_sq, cross = fits
     width, first = gram.shape[1], gram.shape[1]
     for start in range(width - LANES, -1, -LANES):
@@ -140,7 +150,7 @@ def _write_vectors(
 ) -> int:
     """Write this node's B as (owner's block - loadings loadings'), its diagonal, and the limits
     whose products a heavy edge exceeds. Returns a column whose diagonal is not positive, or -1."""
-    _, scales, vectors = screens
+    _, scales, vectors, _ = screens
     factor, norm_sq, cross = fits
     needed, owner_needed = node.rss - cutoff, owner.rss - cutoff
     stretch, pull = 0.0, 0.0
@@ -165,54 +175,62 @@ def _write_vectors(
 
 @step
 def _scan(screens: Screens, state: Record, node: Record, slot: int, triples: bool) -> int:
-    """Look at every edge from the cursor on, four rows at a time."""
-    blocks, _, vectors = screens
+    """Look at every edge from the cursor on."""
+    blocks, _, vectors, edges = screens
     width, first = vectors.shape[1], 0
     while first < width and not bits(load(vectors, _LIMITS, first) < NOT_FREE):
         first += LANES
-    work, edges, pairs, found = state.work, 0, 1, CLOSED
-    for i in range(max(first, node.cursor), width, _ROWS):
+    row, tried, pairs = max(first, node.cursor), 0, 1
+    while row < width:
+        node.cursor = row
+        if state.work > state.work_limit and pairs > 1:
+            return SUSPENDED
+        row, count = _find_heavy_edges(screens, slot, row, _BATCH if triples else 1)
+        pairs += (row - node.cursor) * (2 * width - row - node.cursor) // 2
+        state.work += (row - node.cursor) * (width - row + 30) / 14 + count * (width - first + 80) / 8
+        for place in range(count):
+            i, j = edges[place] >> 32, edges[place] & 0xFFFF_FFFF
+            if not triples or _has_third(blocks, vectors, slot, i, j, first):
+                node.cursor = i & -_ROWS
+                state.edge_density += triples * (place + _BATCH) / node.free**2 * 0.3
+                return int(i)
+        tried += count
+    if triples:
+        density = tried / pairs * ((width - first) / node.free) ** 2
+        state.edge_density += 0.3 * (density - state.edge_density)
+    return CLOSED
+
+
+@step
+def _find_heavy_edges(screens: Screens, slot: int, row: int, enough: int) -> tuple[int, int]:
+    """List heavy edges, four rows at a time, until there are enough. Returns (next row, count)."""
+    blocks, _, vectors, edges = screens
+    width, count, last = vectors.shape[1], 0, min(row + _MOST_ROWS, vectors.shape[1])
+    while row < last and count < enough:
+        i, row = row, row + _ROWS
         limit_0, limit_1 = vectors[_LIMITS, i], vectors[_LIMITS, i + 1]
         limit_2, limit_3 = vectors[_LIMITS, i + 2], vectors[_LIMITS, i + 3]
         if min(min(limit_0, limit_1), min(limit_2, limit_3)) == NOT_FREE:
             continue
-        node.cursor = i
-        if work > state.work_limit and pairs > 1:
-            found = SUSPENDED
-            break
         own_0, own_1 = vectors[_LOADINGS, i], vectors[_LOADINGS, i + 1]
         own_2, own_3 = vectors[_LOADINGS, i + 2], vectors[_LOADINGS, i + 3]
         # In the first vector, leave out each row's own column and those before it.
         wanted = ~((0x0010_0008_0004_0002 << (i % LANES)) - _EVERY_ROW)
         for start in range(i & -LANES, width, LANES):
             loadings, limits = load(vectors, _LOADINGS, start), load(vectors, _LIMITS, start)
-            heavy_0 = abs(load(blocks, slot, i, start) - own_0 * loadings) > limit_0 * limits
-            heavy_1 = abs(load(blocks, slot, i + 1, start) - own_1 * loadings) > limit_1 * limits
-            heavy_2 = abs(load(blocks, slot, i + 2, start) - own_2 * loadings) > limit_2 * limits
-            heavy_3 = abs(load(blocks, slot, i + 3, start) - own_3 * loadings) > limit_3 * limits
-            if bits(heavy_0 | heavy_1 | heavy_2 | heavy_3):
-                heavy = (
-                    bits(heavy_0) | bits(heavy_1) << 16 | bits(heavy_2) << 32 | bits(heavy_3) << 48
-                )
-                heavy &= wanted
-                while heavy:
-                    place = lowest_bit(heavy)
-                    heavy &= heavy - 1
-                    row, column = i + (place >> 4), start + (place & 15)
-                    if not triples or _has_third(blocks, vectors, slot, row, column, first):
-                        state.work = work
-                        return int(row)
-                    edges += 1
-                    work += (width - first) / 8 + 20
+            heavy = wanted & side_by_side(
+                abs(load(blocks, slot, i, start) - own_0 * loadings) > limit_0 * limits,
+                abs(load(blocks, slot, i + 1, start) - own_1 * loadings) > limit_1 * limits,
+                abs(load(blocks, slot, i + 2, start) - own_2 * loadings) > limit_2 * limits,
+                abs(load(blocks, slot, i + 3, start) - own_3 * loadings) > limit_3 * limits,
+            )
             wanted = -1
-        pairs += _ROWS * (width - i)
-        work += (width - i) / 3 + 8
-    state.work = work
-    if triples:
-        state.edge_density += 0.3 * (
-            edges * ((width - first) / node.free) ** 2 / pairs - state.edge_density
-        )
-    return found
+            while heavy:
+                place = lowest_bit(heavy)
+                heavy &= heavy - 1
+                edges[count] = (i + (place >> 4)) << 32 | (start + (place & 15))
+                count += 1
+    return row, count
 
 
 @step
@@ -221,21 +239,17 @@ def _has_third(
 ) -> bool:
     """Whether some block of columns i, j and one more may not be positive definite."""
     own_i, own_j = vectors[_LOADINGS, i], vectors[_LOADINGS, j]
-    diagonal_i, diagonal_j = vectors[_DIAGONAL, i], vectors[_DIAGONAL, j]
     edge = blocks[slot, i, j] - own_i * own_j
-    per_i = np.float32(1) / diagonal_i
+    per_i = np.float32(1) / vectors[_DIAGONAL, i]
     slope = edge * per_i
-    left_j = diagonal_j - edge * slope
-    if not left_j > 0:
-        return True
+    left_j = vectors[_DIAGONAL, j] - edge * slope
     per_j = np.float32(1) / left_j
-    vectors[_DIAGONAL, i] = vectors[_DIAGONAL, j] = NOT_FREE
-    excess = splat(np.float32(-1))
+    failing = splat(np.float32(0))
     for start in range(first, vectors.shape[1], LANES):
         loadings = load(vectors, _LOADINGS, start)
         with_i = load(blocks, slot, i, start) - own_i * loadings
         with_j = load(blocks, slot, j, start) - own_j * loadings - slope * with_i
-        taken = with_i * with_i * per_i - load(vectors, _DIAGONAL, start)
-        excess = maximum(with_j * with_j * per_j + taken, excess)
-    vectors[_DIAGONAL, i], vectors[_DIAGONAL, j] = diagonal_i, diagonal_j
-    return bool(bits(excess >= 0.0))
+        left = load(vectors, _DIAGONAL, start) - with_i * with_i * per_i - with_j * with_j * per_j
+        failing = where(left > 0.0, failing, failing + 1.0)
+    # Columns i and j always fail: their own entries lack the allowance that their diagonal has.
+    return bool(total(failing) != 2 or not left_j > 0)

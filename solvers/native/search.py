@@ -12,7 +12,7 @@ from mipbss.solvers.native.lanes import aligned_empty
 from mipbss.solvers.native.layout import NODE, NOT_FREE, STATE, Fits, Tree
 from mipbss.solvers.native.methods import Bounding
 from mipbss.solvers.native.perspective import Perspective
-from mipbss.solvers.native.screens import Screens
+from mipbss.solvers.native.screens import Screens, edge_capacity
 from mipbss.solvers.native.subproblem import Subproblem
 from mipbss.solvers.native.subtree import Base, Subtree
 from mipbss.solvers.native.superset import Superset
@@ -219,7 +219,7 @@ def _new_fits(sub: Subproblem, free: np.ndarray) -> Fits:
 def _new_screens(sub: Subproblem) -> Screens:
     width = len(sub.columns)
     blocks = aligned_empty((min(max(sub.size - 2, 0), 2), width, width), np.float32)
-    return Screens(blocks, aligned_empty((2, width)), aligned_empty((3, width), np.float32))
+    return Screens(blocks, aligned_empty((2, width)), aligned_empty((3, width), np.float32), np.empty(edge_capacity(width), np.int64))
 
 
 def _start_bounds(

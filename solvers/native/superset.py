@@ -25,7 +25,7 @@ from mipbss.solvers.native.lanes import (
 from mipbss.solvers.native.layout import CLOSED, NOT_FREE, Fits, Record
 
 # A column with stand-ins costs little to drop, yet dropping it makes them costly. Its gain beside
-# the chosen terms reveals it, so the branching score takes in this much of that gain.
+# the chosen terms reveals it, so the branching score takes in this much of a large gain.
 _GAIN_SHARE = 0.1
 
 
@@ -61,7 +61,8 @@ def choose(
         coefs = load(coef, level, start)
         costs = where(free, coefs * coefs / load(inverse_sq, level, start), 0.0)
         forced += count_bits(bits(costs >= slack))
-        scores = costs + _GAIN_SHARE * products * products / maximum(norms, 1e-12)
+        gains = products * products / maximum(norms, 1e-12)
+        scores = costs + _GAIN_SHARE * maximum(gains - 0.25 * slack, 0.0)
         scores = where(costs >= slack, costs + 4.0, scores)
         best = maximum(where(free, tagged(scores + 1e-200, start), -1.0), best)
         dearest = maximum(costs, dearest)

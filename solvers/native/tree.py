@@ -32,7 +32,6 @@ HANDED_BACK = 4  # that child is at `hand_back_depth`, and is not searched
 _GO_ON = -1
 
 _SMALL_RSS = 1e-7
-_GOLDEN = 0.6180339887498949
 
 
 @kernel
@@ -171,9 +170,11 @@ def _branch(model: Model, tree: Tree, fits: Fits, relaxation: Perspective, numbe
     state, term = tree.state[0], model.terms[number]
     depth = state.depth
     node, child = tree.nodes[depth], tree.nodes[depth + 1]
-    child.bound = node.bound
-    event = _GO_ON
+    child.bound, plain = node.bound, node.wide == 0
+    node.bound = max(node.bound, node.rest_bound)
+    node.closed = node.bound >= _cutoff(tree, node, depth, 2 if node.singles_clear and plain else 1)
     _divide_share(node, child, state.size - depth)
+    event = _GO_ON
     searched = state.probes == 0 or _is_sampled(state, node, child)
     if depth + 1 == state.hand_back_depth:
         event, searched = HANDED_BACK, False
@@ -182,22 +183,15 @@ def _branch(model: Model, tree: Tree, fits: Fits, relaxation: Perspective, numbe
             event, searched = IMPRECISE, False
         elif child.rank == node.rank and not term.needed:
             searched = False  # The term adds nothing here, so no support that counts has it.
-
-    plain = node.wide == 0 and child.rank == node.rank + 1
     links.take_out(fits.norm_sq, depth, node, term)
     node.branch = node.unbounded = number
     tree.depth_of[number] = depth
-    node.bound = max(node.bound, node.rest_bound)
-    more = 2 if node.singles_clear and node.wide == 0 else 1
-    node.closed = node.bound >= _cutoff(tree, node, depth, more)
-    if node.closed:
-        child.share += node.share
     if not searched:
         return event
 
     for column in range(term.first, term.stop):
         fits.norm_sq[depth + 1, column] = NOT_FREE
-    _start_child(node, child, plain, depth + 1 == state.size)
+    _start_child(node, child, plain and child.rank > node.rank, depth + 1 == state.size)
     if state.method == PERSPECTIVE and depth + 2 < state.size:
         perspective.inherit(relaxation, depth, term.first)
     state.depth += 1
@@ -256,7 +250,7 @@ def _start_child(node: Record, child: Record, plain: bool, full: bool) -> None:
 @step
 def _divide_share(node: Record, child: Record, room: int) -> None:
     """As if the node's remaining children were the first columns of all subsets of a small set."""
-    part = 1.0 if node.rest_bound == np.inf else min(room / (room + node.children), 0.8)
+    part = 1.0 if node.closed else min(room / (room + node.children), 0.75)
     child.share = node.share * part
     node.share -= child.share
 
@@ -266,5 +260,5 @@ def _is_sampled(state: Record, node: Record, child: Record) -> bool:
     """For an unbiased estimate of the work: search the child by chance, and weight it to match."""
     chance = min(max(state.probes * child.share * node.weight, 0.002), 1.0)
     child.weight = node.weight / chance
-    state.random = (state.random + _GOLDEN) % 1.0
-    return bool(state.random < chance)
+    state.random = state.random * 6364136223846793005 + 1442695040888963407
+    return bool((state.random >> 40) & 0xFFFFFF < chance * 2**24)
