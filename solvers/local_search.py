@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
+from mipbss.solvers.fitting import Columns
 from mipbss.solvers.incumbent import Goal
 from mipbss.solvers.problem import Problem
 from mipbss.solvers.rules import Terms
@@ -43,8 +44,8 @@ class LocalSearch:
             self._gram = design.matrix.T @ design.matrix
             np.fill_diagonal(self._gram, 1 + _JITTER)
         free = problem.free_terms
-        self._wide = [t for t in free if len(problem.terms[t]) > 1]
-        single = [t for t in free if len(problem.terms[t]) == 1]
+        self._wide = [] if problem.narrow else [t for t in free if len(problem.terms[t]) > 1]
+        single = free if problem.narrow else [t for t in free if len(problem.terms[t]) == 1]
         self._term_of = np.full(len(self._cross), -1)
         self._term_of[problem.columns_of(single)] = single
         self._choosable = (self._term_of >= 0).astype(float)
@@ -112,7 +113,7 @@ class LocalSearch:
             terms = next((s for s in larger if rules.admits(s, k)), None)
             if terms is None:
                 break
-            model = self._model(terms)
+            model = self._grown(model, terms)
         return model
 
     def _by_gain(self, model: _Model) -> Iterable[int]:
@@ -183,13 +184,36 @@ class LocalSearch:
         objective = max(1 - float(target_loadings @ target_loadings), _JITTER)
         return _Model(terms, columns, inverse, loadings, target_loadings, norm_sq, cross, objective)
 
-    def _gram_rows(self, columns: np.ndarray) -> np.ndarray:
+    def _grown(self, model: _Model, terms: Terms) -> _Model:
+        """The model of a larger support: by one more Cholesky row, if it has one more column."""
+        added = [column for term in terms - model.terms for column in self._problem.terms[term]]
+        if len(added) != 1 or model.norm_sq[column := added[0]] < 100 * _JITTER:
+            return self._model(terms)
+        size, scale = len(model.columns), model.norm_sq[column] ** -0.5
+        on_earlier = model.loadings[:, column]
+        row = (self._gram_rows(added) - on_earlier @ model.loadings) * scale
+        inverse = np.zeros((size + 1, size + 1))
+        inverse[:size, :size], inverse[size, size] = model.inverse, scale
+        inverse[size, :size] = on_earlier @ model.inverse * -scale
+        loading = model.cross[column] * scale
+        return _Model(
+            terms,
+            np.concatenate((model.columns, added)),
+            inverse,
+            np.concatenate((model.loadings, row)),
+            np.concatenate((model.target_loadings, [loading])),
+            np.maximum(model.norm_sq - row[0] * row[0], _JITTER),
+            model.cross - loading * row[0],
+            max(model.objective - loading * loading, _JITTER),
+        )
+
+    def _gram_rows(self, columns: Columns) -> np.ndarray:
         if self._gram is not None:
             return self._gram[columns]
         matrix = self._problem.design.matrix
         if len(self._rows) * matrix.shape[1] > _CACHED_ENTRIES:
             self._rows.clear()
-        wanted = columns.tolist()
+        wanted = list(map(int, columns))
         if missing := [c for c in wanted if c not in self._rows]:
             for column, row in zip(missing, matrix[:, missing].T @ matrix, strict=True):
                 row[column] = 1 + _JITTER

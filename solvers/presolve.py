@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from mipbss.solvers.design import EPS, Design
+from mipbss.solvers.design import EPS, Design, column_norms
 from mipbss.solvers.problem import Problem
 
 _SAME_TO_ROUNDING = 64 * EPS
@@ -36,24 +36,27 @@ def copies(problem: Problem) -> list[tuple[int, int, float]]:
 
     In a family of copies, each is paired with the first only.
     """
-    design = problem.design
-    column_of = {
-        term: columns[0]
+    design, excluded = problem.design, problem.rules.exclude
+    if not (clusters := _clusters(design)):
+        return []
+    term_of = {
+        columns[0]: term
         for term, columns in enumerate(problem.terms)
-        if len(columns) == 1 and term not in problem.rules.exclude
+        if len(columns) == 1 and term not in excluded
     }
-    term_of = {column: term for term, column in column_of.items()}
-    pairs = []
-    for cluster in _clusters(design):
-        firsts: list[int] = []
-        for term in sorted(term_of[c] for c in cluster if c in term_of):
-            for first in firsts:
-                distance = _copy_distance(design, column_of[first], column_of[term])
-                if distance is not None:
-                    pairs.append((first, term, distance))
-                    break
-            else:
-                firsts.append(term)
+    pairs: list[tuple[int, int, float]] = []
+    for cluster in clusters:
+        columns = sorted((c for c in cluster if c in term_of), key=term_of.__getitem__)
+        while len(columns) > 1:
+            first, *later = columns
+            a, others = design.matrix[:, first], design.matrix[:, later]
+            distances = column_norms(others * np.sign(a @ others) - a[:, None]).tolist()
+            columns = []
+            for column, distance in zip(later, distances, strict=True):
+                if distance <= min(max(design.noise[first], design.noise[column]), _LOOSEST_COPY):
+                    pairs.append((term_of[first], term_of[column], distance))
+                else:
+                    columns.append(column)
     return pairs
 
 
@@ -78,18 +81,12 @@ def _clusters(design: Design) -> list[list[int]]:
     close = keys[1:] - keys[:-1] <= slack[1:] + slack[:-1]
     if not close.any():
         return []
-    runs = np.split(order, np.flatnonzero(~close) + 1)
-    return [run[~design.constant[run]].tolist() for run in runs if len(run) > 1]
+    edges = np.flatnonzero(np.diff(close, prepend=False, append=False)).reshape(-1, 2)
+    runs = (order[start : stop + 1] for start, stop in edges)
+    return [run[~design.constant[run]].tolist() for run in runs]
 
 
 @lru_cache(maxsize=16)
 def _direction(rows: int) -> np.ndarray:
     direction = np.sin(np.arange(1, rows + 1) ** 2.0)
     return direction / np.linalg.norm(direction)
-
-
-def _copy_distance(design: Design, first: int, second: int) -> float | None:
-    a, b = design.matrix[:, first], design.matrix[:, second]
-    distance = float(np.linalg.norm(a - np.sign(a @ b) * b))
-    tolerance = min(max(design.noise[first], design.noise[second]), _LOOSEST_COPY)
-    return distance if distance <= tolerance else None

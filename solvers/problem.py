@@ -30,12 +30,12 @@ class Problem:
     def free_terms(self) -> list[int]:
         """The terms that are neither forced in nor left out."""
         decided = self.rules.include | self.rules.exclude
-        return [term for term in range(len(self.terms)) if term not in decided]
+        return sorted(set(range(len(self.terms))) - decided)
 
     @cached_property
     def narrow(self) -> bool:
         """Whether term j is column j, for every j."""
-        return all(columns == (term,) for term, columns in enumerate(self.terms))
+        return self.terms == tuple(zip(range(len(self.terms))))
 
     def of_size(self, k: int) -> "Problem":
         return replace(self, k=k)

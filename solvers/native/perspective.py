@@ -75,7 +75,9 @@ def choose(
         bound = state.root_rss - fixed_gain - keep_largest(scratch, _SCORES, width, room, _LARGEST)
         if bound >= cutoff:
             return CLOSED
-        if sweep > 0 and sweeps == _SWEEPS and state.root_rss - relaxed < cutoff:
+        reachable = state.root_rss - relaxed
+        settled = sweeps == _SWEEPS or reachable - bound < 0.05 * (cutoff - bound)
+        if sweep > 0 and reachable < cutoff and settled:
             break  # The relaxation itself is below the cutoff, so more sweeps cannot prune.
     node.bound = max(node.bound, bound)
     node.rest_bound = node.bound

@@ -235,6 +235,6 @@ def _start_bounds(
         perspective.root[: sub.count] = np.sqrt(bounding.diagonal)
         perspective.coef[0], perspective.chosen[0], perspective.gradient[0] = 0, 0, sub.cross
         pulls = np.abs(sub.cross) / perspective.root
-        root["multiplier"] = max(0.3 * np.sort(pulls)[-sub.size], 1e-3 * pulls.max(), 1e-12)
+        root["multiplier"] = max(0.7 * np.sort(pulls)[-sub.size], 1e-3 * pulls.max(), 1e-12)
         root["drift"] = sub.allowance(0)
     return superset, perspective
