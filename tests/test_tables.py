@@ -152,6 +152,13 @@ def test_numbers_are_read_to_the_last_bit(read, decorate):
     assert read(content).X["x"].tolist() == values.tolist()
 
 
+def test_rows_beyond_the_first_may_change_a_columns_type(read):
+    start = "x,y\n" + "1,2\n" * 3000
+    assert read(start + "2.5,1\n").X["x"].iloc[-1] == 2.5
+    with pytest.raises(ValueError, match="'x' holds '14O' in line 3002"):
+        read(start + "14O,1\n")
+
+
 def test_per_cent(read):
     assert read("x,y\n12.5%,1\n7 %,2\n").X["x"].tolist() == [0.125, 0.07]
 

@@ -6,7 +6,7 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from mipbss.tables.numbers import NumberStyle, number_style
+from mipbss.tables.numbers import number_style
 from mipbss.tables.settings import Settings, tidy_name
 from mipbss.tables.sheet import Sheet, tidy_text
 
@@ -24,6 +24,7 @@ _HEAD_LINES = 1000
 _HEAD_CHARACTERS = 100_000
 _LAYOUT_LINES = 60
 _NUMBER = re.compile(r"[-+]?[\d.,]*\d([eE][-+]?\d+)?")
+_PADDED = re.compile(r"^ *0\d+ *$", re.MULTILINE)
 _LATE_QUOTES = r'^\s+"(.*)"\s*$'  # after a space, the parsers take quotes for text
 
 
@@ -35,6 +36,13 @@ class Record(NamedTuple):
     @property
     def filled(self) -> int:
         return sum(bool(cell.strip()) for cell in self.cells)
+
+
+class Layout(NamedTuple):
+    lines_above: int  # the header, and whatever comes before it
+    width: int
+    delimiter: str
+    decimal: str
 
 
 @dataclass(frozen=True)
@@ -102,17 +110,24 @@ def _read(text: Text, settings: Settings, unit: str) -> Sheet:
 
     notes = [f"The header is in {unit} {header.line}; the text above it is skipped."] * (top > 0)
     notes += ["Commas are read as decimal marks (see --decimal)."] * style.assumed
-    remarks: list[str] = []
-    try:
-        table = _parse(text, header.last_line, names, delimiter, style, settings, remarks)
-    except pa.ArrowInvalid as error:
-        raise ValueError(_ragged_message(records_below(), len(names), error)) from None
+    layout = Layout(header.last_line, len(names), delimiter, style.decimal)
+    columns = ["\n".join(cells) for cells in zip(*sample, strict=True)]
+    as_text = {at: pa.string() for at, name in enumerate(names) if name in settings.factor}
+    # Stating the types halves the memory. If a later cell belies them, Arrow infers them instead.
+    for types in (_likely_types(columns, style.decimal), {}):
+        try:
+            table, remarks = _parse(text, layout, types | as_text, settings.na)
+            break
+        except pa.ArrowInvalid as error:
+            if not types:
+                raise ValueError(_ragged_message(records_below(), len(names), error)) from None
     if remarks:
         notes.append(f"Lines that are not rows are skipped: {len(remarks)}, first {remarks[0]!r}.")
     _require_closed_quotes(table, delimiter, locate)
     frame = table.to_pandas()
     frame.columns = names
-    return Sheet(frame, locate, style, notes, padded=_padded(names, sample))
+    padded = [names[at] for at, cells in enumerate(columns) if _PADDED.search(cells)]
+    return Sheet(frame, locate, style, notes, padded=padded)
 
 
 def _records(lines: Sequence[str] | Iterator[str], delimiter: str) -> Iterator[Record]:
@@ -184,43 +199,49 @@ def _are_row_names(cells: Sequence[str]) -> bool:
 
 
 def _parse(
-    text: Text,
-    header_line: int,
-    names: Sequence[str],
-    delimiter: str,
-    style: NumberStyle,
-    settings: Settings,
-    remarks: list[str],
-) -> pa.Table:
+    text: Text, layout: Layout, types: Mapping[int, pa.DataType], na: Sequence[str]
+) -> tuple[pa.Table, list[str]]:
+    """The rows, and the lines among them that are not rows. Types not given are inferred."""
+    remarks = []
+
     def on_ragged(row: pyarrow.csv.InvalidRow) -> str:
-        if not _is_remark(next(csv.reader([row.text], delimiter=delimiter), [])):
+        if not _is_remark(next(csv.reader([row.text], delimiter=layout.delimiter), [])):
             return "error"
-        if row.text.replace(delimiter, "").strip():
+        if row.text.replace(layout.delimiter, "").strip():
             remarks.append(row.text.strip()[:60])
         return "skip"
 
-    keys = [str(position) for position in range(len(names))]
-    as_text = [key for key, name in zip(keys, names, strict=True) if name in settings.factor]
+    keys = [str(position) for position in range(layout.width)]
     table = pyarrow.csv.read_csv(
         pa.input_stream(text.source),
         pyarrow.csv.ReadOptions(
             column_names=keys,
-            skip_rows=header_line,
+            skip_rows=layout.lines_above,
             encoding=text.encoding,
             block_size=max(1 << 22, 4096 * len(keys)),
         ),
         pyarrow.csv.ParseOptions(
-            delimiter=delimiter, newlines_in_values=True, invalid_row_handler=on_ragged
+            delimiter=layout.delimiter, newlines_in_values=True, invalid_row_handler=on_ragged
         ),
         pyarrow.csv.ConvertOptions(
-            column_types=dict.fromkeys(as_text, pa.string()),
-            null_values=["", *settings.na],
+            column_types={keys[position]: kind for position, kind in types.items()},
+            null_values=["", *na],
             true_values=[],
             false_values=[],
-            decimal_point=style.decimal,
+            decimal_point=layout.decimal,
         ),
     )
-    return pa.table([_numbers_or_text(column, settings.na) for column in table.columns], keys)
+    return pa.table([_numbers_or_text(column, na) for column in table.columns], keys), remarks
+
+
+def _likely_types(columns: Sequence[str], decimal: str) -> dict[int, pa.DataType]:
+    """Types for the columns whose sampled cells, one to a line, are plain numbers."""
+    plain = re.compile(rf"[-+\deE\n {decimal}]*", re.ASCII)
+    return {
+        position: pa.float64() if decimal in cells else pa.int64()
+        for position, cells in enumerate(columns)
+        if plain.fullmatch(cells) and cells.strip() and not re.search(r"\d-", cells)
+    }
 
 
 def _numbers_or_text(column: pa.ChunkedArray, na: Sequence[str]) -> pa.ChunkedArray:
@@ -260,9 +281,3 @@ def _ragged_message(records: Iterator[Record], width: int, error: Exception) -> 
                 "Mend the line, or state the layout with --delimiter or --header-line."
             )
     return f"The table cannot be read: {error}"
-
-
-def _padded(names: Sequence[str], sample: Sequence[Sequence[str]]) -> list[str]:
-    padded = re.compile(r"^ *0\d+ *$", re.MULTILINE)
-    columns = zip(names, zip(*sample, strict=True), strict=False)
-    return [name for name, cells in columns if padded.search("\n".join(cells))]
