@@ -2,6 +2,7 @@
 
 from mipbss.records.case import FORMAT_VERSION, Case, read_case
 from mipbss.records.checking import check, check_each
+from mipbss.records.data import open_case
 from mipbss.records.findings import Finding, Outcome, write_junit
 from mipbss.records.recording import record, record_table
 from mipbss.records.solutions import Solution, read_solution
@@ -15,6 +16,7 @@ __all__ = [
     "Solution",
     "check",
     "check_each",
+    "open_case",
     "read_case",
     "read_solution",
     "record",

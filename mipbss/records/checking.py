@@ -101,7 +101,7 @@ def _check_file(
             if claim is None:
                 finding = check_case(case, inputs, solver, **search)
             else:
-                options = inputs.options | search | {"solver": solver, "n_best": 1}
+                options: dict[str, Any] = {**inputs.options, **search, "solver": solver}
                 finding = verify(inputs.X, inputs.y, case.options.k, claim, **options)
             yield replace(finding, solver=solver)
     except ChangedData as change:

@@ -9,7 +9,7 @@ import numpy as np
 
 from mipbss import checks, instances
 from mipbss.encoding import encode, is_frame
-from mipbss.records.case import Data, Embedded, Options
+from mipbss.records.case import Case, Data, Embedded, Options, read_case
 from mipbss.records.documents import File
 
 if TYPE_CHECKING:
@@ -28,6 +28,12 @@ class Inputs(NamedTuple):
     X: Any
     y: Any
     options: dict[str, Any]
+
+
+def open_case(file: File) -> tuple[Case, Inputs]:
+    """A case, and the inputs of its problem."""
+    case = read_case(file)
+    return case, open_data(case.data, case.options, Path(file).resolve().parent)
 
 
 def open_data(data: Data, options: Options, folder: Path) -> Inputs:

@@ -79,7 +79,8 @@ def _gather(solution: Any, **parts: Any) -> Solution:
     if not isinstance(solution, Mapping):
         solution = {"support": [solution] if isinstance(solution, str) else solution}
     given = {**solution, **{name: part for name, part in parts.items() if part is not None}}
-    if hasattr(coef := given.get("coefficients"), "items"):
+    coef: Any = given.get("coefficients")
+    if hasattr(coef, "items"):
         given["coefficients"] = {str(name): _plain(value) for name, value in coef.items()}
     try:
         return as_solution({name: _plain(part) for name, part in given.items()})

@@ -1,7 +1,7 @@
 """The two papers' claims, put to the test. Each claim states its own pass mark."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,8 +37,7 @@ class Effort:
     n_jobs: int | None
 
     def simulate(self, design: Any, **options: Any) -> pd.DataFrame:
-        settings = {"trials": self.trials, "seed": self.seed, "n_jobs": self.n_jobs}
-        return simulate(design, **settings | options).summary
+        return simulate(design, **asdict(self), **options).summary
 
     def medians(
         self, generator: Draw, measure: Callable[[Instance], dict[str, float]], **grid: Any
@@ -77,7 +76,7 @@ def _failure_bound(effort: Effort) -> Report:
     useful = table[table.theorem < 1]
     claim = Claim(
         "The failure rate stays under Theorem 3.1's bound at every n.",
-        f"The bound is below 1 from n = {useful.n.min()}, where the rate is at most "
+        f"The bound is below 1 from n = {useful.n.min()}, where the highest rate is "
         f"{useful.failure.max():.3g} (95% limit {useful.high.max():.2g}). The rate is under 0.05 "
         f"from n = {table.n[table.failure < 0.05].min()}, and the bound from "
         f"n = {table.n[table.theorem < 0.05].min()}.",
@@ -164,12 +163,17 @@ def _partial_rotation(effort: Effort) -> Report:
         draw_curve(right, rows.rho, rows.error, colour, label, (rows.error_low, rows.error_high))
         parts.append(rows.assign(design=design).dropna(axis="columns"))
     plain, rotated = parts
+    # Theorem 1.5 is for large n, and 100 rows are too few for it (see the growing-n experiment).
+    tall = effort.medians(DESIGNS["rotated"], _gammas, **grid | {"n": 1600}).assign(
+        design="rotated"
+    )
+    draw_curve(left, tall.rho, tall.gamma, GREEN, "rotated, n = 1600")
     for axes, label in ((left, "gamma_S"), (right, "the Lasso's prediction error")):
         finish(axes, rotated.rho, label)
         axes.set_ylim(bottom=0)
     claims = [
         Claim(
-            f"After rotation, {name} does not depend on the other columns' correlation (by 20%).",
+            f"At n = 100, {name} after rotation does not depend on the correlation (by 20%).",
             f"From rho = 0 to 0.99 it goes from {_ends(rotated[column])}; without rotation, from "
             f"{_ends(plain[column])}.",
             rotated[column].max() <= 1.2 * rotated[column].min(),
@@ -180,14 +184,21 @@ def _partial_rotation(effort: Effort) -> Report:
     rise = rotated.error.max() / rotated.error.iloc[0] - 1
     claims.append(
         Claim(
-            "After rotation, that correlation makes neither of them worse (by 10%).",
+            "At n = 1600, gamma_S after rotation does not depend on it (by 20%).",
+            f"It goes from {_ends(tall.gamma)}.",
+            tall.gamma.max() <= 1.2 * tall.gamma.min(),
+        )
+    )
+    claims.append(
+        Claim(
+            "At n = 100, the correlation makes neither of them worse after rotation (by 10%).",
             f"At worst gamma_S falls by {loss:.0%} and the error rises by {rise:.0%}. The error's "
             f"95th percentile is at most {(rotated.error_q95 / rotated.error_bound).max():.2f} "
             "times equation 3's bound.",
             max(loss, rise) <= 0.1,
         )
     )
-    return Report(claims, pd.concat(parts), figure)
+    return Report(claims, pd.concat([*parts, tall]), figure)
 
 
 def _counterexample(effort: Effort) -> Report:
@@ -269,8 +280,8 @@ def _lasso_fails(effort: Effort) -> Report:
     exact, lasso = (table.recovery[table.method == method] for method in ("exact", "lasso"))
     claim = Claim(
         "Among decoys, exact selection recovers the support (95%) and the Lasso does not (5%).",
-        f"At n = 800 exact selection recovers it in {exact.iloc[-1]:.1%} of trials. The Lasso, at "
-        f"its best penalty, does so in at most {lasso.max():.1%} at any n.",
+        f"At n = 800 exact selection recovers it in {exact.iloc[-1]:.1%} of trials. The Lasso's "
+        f"highest rate at any n, with its best penalty, is {lasso.max():.1%}.",
         exact.iloc[-1] >= 0.95 and lasso.max() <= 0.05,
     )
     return Report([claim], table, figure)

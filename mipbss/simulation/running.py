@@ -3,7 +3,7 @@
 import signal
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import contextmanager
 from functools import cache
@@ -18,7 +18,9 @@ _START_SECONDS = 1.5  # about what worker processes take to start
 _BATCH_SECONDS = 0.25
 
 
-def run_jobs(study: Study, count: int, n_jobs: int, executor: Any) -> Iterator[list[Trial]]:
+def run_jobs(
+    study: Study, count: int, n_jobs: int, executor: Any
+) -> Generator[list[Trial], None, None]:
     """The trials of jobs 0 to count - 1, in batches as they finish."""
     with _trial_settings():
         if executor is not None:

@@ -17,8 +17,8 @@ BOUND_DRAWS = 5
 
 # The size of a design, and not the clock, decides whether a bound gets a search or its quick and
 # weaker form. So the bounds are the same on every machine.
-_MOST_COMPETITORS = 2e7
-_MOST_CONE_SIZE, _MOST_CONE_COLUMNS = 5, 500
+_MOST_COMPETITORS = 5e6
+_MOST_CONE_SIZE, _MOST_CONE_COLUMNS = 3, 500
 _SEARCH_SECONDS = 30.0
 
 
