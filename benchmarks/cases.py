@@ -75,7 +75,9 @@ SIMILAR = {
     "path-600x46": _made(600, 46, 20, 0.3, 8, k=None, seed=1),
     "ar-160x90-k8": _made(160, 90, 8, 0.8, 1.5, k=8, seed=2),
     "ar-600x120-k10": _made(600, 120, 10, 0.3, 0.1, k=10, sketch="perspective", seed=3),
-    "ar-2500x1200-k12": _made(2500, 1200, 12, 0.4, 4, k=12, ridge=0.1, sketch="perspective", seed=4),
+    "ar-2500x1200-k12": _made(
+        2500, 1200, 12, 0.4, 4, k=12, ridge=0.1, sketch="perspective", seed=4
+    ),
     "ridge-400x1500-k8": _made(400, 1500, 8, 0.2, 4, k=8, ridge=30, sketch="perspective", seed=5),
     "trim32-k4": _real("trim32", 4, "dominance"),
     "wide-150x800-k5": _made(150, 800, 5, 0.2, 3, k=5, sketch="dominance", seed=6),

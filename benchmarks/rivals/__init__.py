@@ -40,7 +40,9 @@ class Rival(NamedTuple):
 @cache
 def _has_r_package(name):
     probe = ["Rscript", "-e", f"library({name})"]
-    return bool(shutil.which("Rscript")) and not subprocess.run(probe, capture_output=True).returncode
+    return (
+        bool(shutil.which("Rscript")) and not subprocess.run(probe, capture_output=True).returncode
+    )
 
 
 RIVALS = {
@@ -75,7 +77,9 @@ def _run(name, table, case):
         data = Path(folder, "data.bin")
         table.T.tofile(data)
         in_r = name in ("leaps", "lmSubsets")
-        program = ["Rscript", _HERE / "in_r.R"] if in_r else [sys.executable, _HERE / "in_python.py"]
+        program = (
+            ["Rscript", _HERE / "in_r.R"] if in_r else [sys.executable, _HERE / "in_python.py"]
+        )
         shape = [len(table), table.shape[1] - 1, case.k or 0, case.ridge]
         limit = LIMIT_SECONDS + _START_UP_SECONDS
         done = subprocess.run(

@@ -19,10 +19,10 @@ SMALL_PIVOT = 1e-9
 
 @step
 def residual_products(
-    gram: np.ndarray, factor: np.ndarray, rank: int, column: int, start: int
+    gram_row: np.ndarray, factor: np.ndarray, rank: int, column: int, start: int
 ) -> Any:
     """One vector of a column's inner products, with the first `rank` pivots projected out."""
-    products = load(gram, column, start)
+    products = load(gram_row, start)
     for row in range(rank):
         products = products - factor[row, column] * load(factor, row, start)
     return products
@@ -30,7 +30,7 @@ def residual_products(
 
 @step
 def pivot(
-    gram: np.ndarray, fits: Fits, rank: int, column: int, source: int, level: int, span: Any
+    gram_row: np.ndarray, fits: Fits, rank: int, column: int, source: int, level: int, span: Any
 ) -> float:
     """Fill factor row `rank`, and `level` from `source`, over the vectors in `span`.
 
@@ -40,7 +40,7 @@ def pivot(
     scale = 1 / np.sqrt(norm_sq[source, column])
     target_loading = cross[source, column] * scale
     for start in range(span[0], span[1], LANES):
-        loadings = residual_products(gram, factor, rank, column, start) * scale
+        loadings = residual_products(gram_row, factor, rank, column, start) * scale
         store(factor, rank, start, loadings)
         store(norm_sq, level, start, load(norm_sq, source, start) - loadings * loadings)
         store(cross, level, start, load(cross, source, start) - loadings * target_loading)

@@ -32,12 +32,13 @@ def choose(
     node.rest_bound, node.children = node.bound, node.free
     if node.free <= room and _fit_on_all_free(gram, fits, node, depth) >= cutoff:
         return CLOSED  # Valid: no subset of the free columns fits better than all of them.
+    state.work += gram.shape[1]
     firm = _write_scales(fits, scratch, depth, needed)
     for column in range(node.cursor, state.singles):
         if fits.norm_sq[depth, column] < NOT_FREE:
             if state.work > state.work_limit:
                 return SUSPENDED
-            state.work += (node.rank + 6) * gram.shape[1] / 8
+            state.work += (node.rank + 8) * gram.shape[1] / 8 + 40 * room + 60
             if not firm or _is_heavy(gram, fits, scratch, node, depth, column, needed, room):
                 return column
         node.cursor = column + 1  # A light row stays light as other columns leave.
@@ -72,7 +73,7 @@ def _is_heavy(
     factor, _, cross = fits
     pull = cross[depth, column] / needed
     for start in range(0, gram.shape[1], LANES):
-        products = residual_products(gram, factor, node.rank, column, start)
+        products = residual_products(gram[column], factor, node.rank, column, start)
         entries = abs(products - pull * load(cross, depth, start))
         store(scratch, _ROW, start, entries * load(scratch, _SCALES, start))
     scratch[_ROW, column] = 0.0
@@ -88,6 +89,8 @@ def _fit_on_all_free(gram: np.ndarray, fits: Fits, node: Record, depth: int) -> 
         if fits.norm_sq[depth, column] < NOT_FREE:
             if fits.norm_sq[source, column] < SMALL_PIVOT:
                 return -np.inf
-            rss -= pivot(gram, fits, rank, column, source, depth + 1, (0, gram.shape[1])) ** 2
+            rss -= (
+                pivot(gram[column], fits, rank, column, source, depth + 1, (0, gram.shape[1])) ** 2
+            )
             rank, source = rank + 1, depth + 1
     return float(rss)

@@ -15,7 +15,7 @@ SUPERSET, PERSPECTIVE, DOMINANCE = range(3)
 # What a step of the search returns instead of a column to branch on.
 CLOSED = -1  # nothing under this node can beat the cutoff
 UNDECIDED = -2  # this step has no opinion
-SUSPENDED = -3  # the slice ran out part-way; the step will go on where it stopped
+SUSPENDED = -3  # out of time, or waiting for a Gram row; the step will go on where it stopped
 
 NOT_FREE = np.inf  # the squared norm that marks a chosen, excluded or padding column
 
@@ -79,7 +79,7 @@ STATE = np.dtype(
         ("random", "i8"),  # sampling: a linear congruential generator
         ("edge_density", "f8"),  # screens: the share of heavy edges, lately
         ("linked", "?"),  # some terms need or bar others
-        ("flat", "?"),  # the cutoff is the same for every size and rank
+        ("can_screen", "?"),  # the Gram matrix is whole, and one cutoff serves every size and rank
     ],
     align=True,
 )
@@ -89,6 +89,9 @@ class Model(NamedTuple):
     """A subproblem on a unit scale. Threads share it. Its width is padded to whole vectors."""
 
     gram: np.ndarray  # (width, width), with its rounding allowance taken off the diagonal
+    row_of: (
+        np.ndarray
+    )  # each column's row in `gram`: itself, unless rows come on demand (-1: not yet)
     columns: np.ndarray  # (width, rows)
     penalty: np.ndarray  # (width,)
     noise: np.ndarray  # (width,)
@@ -118,4 +121,5 @@ class Tree(NamedTuple):
     pending: np.ndarray  # terms that left the current node, not yet known to the bound
     depth_of: np.ndarray  # for each term, the depth at which it was last branched on
     pivots: np.ndarray  # the column behind each row of the factor
+    wanted: np.ndarray  # (width,) bool: Gram rows that the search waits for
     scratch: np.ndarray  # (3, max(width, rows))

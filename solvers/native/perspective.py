@@ -28,7 +28,7 @@ from mipbss.solvers.native.lanes import (
     total,
     where,
 )
-from mipbss.solvers.native.layout import CLOSED, NOT_FREE, Record
+from mipbss.solvers.native.layout import CLOSED, NOT_FREE, SUSPENDED, Record
 
 _SWEEPS, _FIRST_SWEEPS = 16, 100
 _SCORES, _LARGEST = 0, 1  # rows of the scratch array
@@ -54,6 +54,8 @@ def inherit(perspective: Perspective, depth: int, column: int) -> None:
 def choose(
     perspective: Perspective,
     gram: np.ndarray,
+    row_of: np.ndarray,
+    wanted: np.ndarray,
     norm_sq: np.ndarray,
     cross: np.ndarray,
     scratch: np.ndarray,
@@ -67,14 +69,16 @@ def choose(
     sweeps = _FIRST_SWEEPS if node.fresh and depth == state.scripted else _SWEEPS
     bound = 0.0
     for sweep in range(sweeps):
-        moves = _sweep(perspective, gram, norm_sq, node, depth, room)
-        state.work += (moves + 12) * (width / LANES + 2)
+        moves, waiting = _sweep(perspective, gram, row_of, wanted, norm_sq, node, depth, room)
+        state.work += (2 * moves + 30) * (width / LANES + 3)
         fixed_gain, relaxed = _evaluate(
             perspective, norm_sq, cross, scratch, node, depth, room, moves
         )
         bound = state.root_rss - fixed_gain - keep_largest(scratch, _SCORES, width, room, _LARGEST)
         if bound >= cutoff:
             return CLOSED
+        if waiting:
+            return SUSPENDED
         reachable = state.root_rss - relaxed
         settled = sweeps == _SWEEPS or reachable - bound < 0.05 * (cutoff - bound)
         if sweep > 0 and reachable < cutoff and settled:
@@ -88,19 +92,24 @@ def choose(
 def _sweep(
     perspective: Perspective,
     gram: np.ndarray,
+    row_of: np.ndarray,
+    wanted: np.ndarray,
     norm_sq: np.ndarray,
     node: Record,
     depth: int,
     room: int,
-) -> int:
-    """One pass of coordinate descent, then a Newton step on the price. Returns the moves made."""
+) -> tuple[int, bool]:
+    """One pass of coordinate descent, then a Newton step on the price.
+
+    Returns the moves made, and whether some had to wait for their Gram rows.
+    """
     root, coef, gradient, chosen = perspective
     price = node.multiplier
-    moves, saturated, usage, response = 0, 0, 0.0, 0.0
+    moves, waiting, saturated, usage, response = 0, False, 0, 0.0, 0.0
     for start in range(0, gram.shape[1], LANES):
-        wanted = abs(load(gradient, depth, start)) > price * load(root, start)
+        pulled = abs(load(gradient, depth, start)) > price * load(root, start)
         in_use = (abs(load(coef, depth, start)) > 0.0) | (load(chosen, depth, start) > 0.0)
-        active = bits(in_use | (wanted & (load(norm_sq, depth, start) < NOT_FREE)))
+        active = bits(in_use | (pulled & (load(norm_sq, depth, start) < NOT_FREE)))
         while active:
             column = start + lowest_bit(active)
             active &= active - 1
@@ -116,11 +125,14 @@ def _sweep(
                 elif size > 0:
                     usage += size * root[column]
                     response += split / curvature
-            if new != old:
+            row = row_of[column]
+            if row < 0:
+                wanted[column] = waiting = True
+            elif new != old:
                 moves += 1
                 coef[depth, column] = new
                 for lane in range(0, gram.shape[1], LANES):
-                    moved = load(gradient, depth, lane) - (new - old) * load(gram, column, lane)
+                    moved = load(gradient, depth, lane) - (new - old) * load(gram, row, lane)
                     store(gradient, depth, lane, moved)
                 gradient[depth, column] += (new - old) * split
     # The price is right when the free columns' shares of a place add up to the room.
@@ -128,7 +140,7 @@ def _sweep(
     node.multiplier = (
         1.3 * price if saturated > room else min(max(proposed, 0.7 * price), 1.4 * price)
     )
-    return moves
+    return moves, waiting
 
 
 @step

@@ -187,7 +187,13 @@ def _scan(screens: Screens, state: Record, node: Record, slot: int, triples: boo
             return SUSPENDED
         row, count = _find_heavy_edges(screens, slot, row, _BATCH if triples else 1)
         pairs += (row - node.cursor) * (2 * width - row - node.cursor) // 2
-        state.work += (row - node.cursor) * (width - row + 30) / 14 + count * (width - first + 80) / 8
+        state.work += (row - node.cursor) * (width - row + 30) / 14 + count * (
+            width - first + 80
+        ) / 8
+        if triples and tried + count > 4 * width and 6 * (tried + count) > pairs:
+            # Where edges are this dense, it is cheaper to scan the pairs beside each column.
+            node.screened, node.cursor, state.edge_density = False, 0, 1.0
+            return UNDECIDED
         for place in range(count):
             i, j = edges[place] >> 32, edges[place] & 0xFFFF_FFFF
             if not triples or _has_third(blocks, vectors, slot, i, j, first):

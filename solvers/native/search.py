@@ -2,23 +2,24 @@
 
 import time
 from collections import Counter
-from typing import NamedTuple
+from collections.abc import Callable
 
 import numpy as np
 
 from mipbss.solvers.incumbent import Goal
 from mipbss.solvers.native import tree
 from mipbss.solvers.native.lanes import aligned_empty
-from mipbss.solvers.native.layout import NODE, NOT_FREE, STATE, Fits, Tree
-from mipbss.solvers.native.methods import Bounding
+from mipbss.solvers.native.layout import NODE, NOT_FREE, STATE, Fits, Model, Tree
+from mipbss.solvers.native.methods import Bounding, Prepared
 from mipbss.solvers.native.perspective import Perspective
 from mipbss.solvers.native.screens import Screens, edge_capacity
 from mipbss.solvers.native.subproblem import Subproblem
 from mipbss.solvers.native.subtree import Base, Subtree
 from mipbss.solvers.native.superset import Superset
 
-_WORK_PER_SECOND = 1e9  # roughly; a slice reads the clock after each call of the kernel
-_REFACTOR_WORK = 3e5
+_WORK_PER_SECOND = 1.2e9  # roughly, on a current processor
+_CALL_SECONDS = 2e-5
+_REFACTOR_SECONDS = 3e-4
 _TROUBLES_ALLOWED = 6
 
 _NO_ROWS = np.zeros((0, 0))
@@ -26,32 +27,32 @@ _NO_SUPERSET = Superset(_NO_ROWS, Fits(_NO_ROWS, _NO_ROWS, _NO_ROWS))
 _NO_PERSPECTIVE = Perspective(np.zeros(0), _NO_ROWS, _NO_ROWS, _NO_ROWS)
 
 
-class Prepared(NamedTuple):
-    """What a Base names."""
-
-    base: Base
-    sub: Subproblem
-    bounding: Bounding
-
-
 class Search:
     """`advance` until `finished`. At any pause, the open subtrees and those that were handed back
     cover all that is not yet ruled out."""
 
-    def __init__(self, goal: Goal, prepared: Prepared, subtree: Subtree):
-        self._goal, self.prepared = goal, prepared
+    def __init__(
+        self,
+        goal: Goal,
+        prepared: Prepared,
+        subtree: Subtree,
+        charge: Callable[[float], Prepared | None] | None = None,
+    ):
+        self._goal, self.prepared, self._charge = goal, prepared, charge
+        self.seconds = 0.0  # of counted work
         sub = self._sub = prepared.sub
+        self._model = prepared.bounding.rows.model if prepared.bounding.rows else sub.model
         script = sub.place_of[sorted(subtree.included - sub.included)]
         free = np.zeros(len(sub.widths) + 1, dtype=bool)  # the last stands for unknown terms
         free[sub.place_of[subtree.free]] = free[script] = True
         self._tree = _new_tree(sub, script, free[:-1])
-        self._fits = _new_fits(sub, free[:-1])
+        self._fits = _new_fits(sub, free[self._model.term_of])
         self._state, self._nodes = self._tree.state[0], self._tree.nodes
         root = self._nodes[0]
         root["bound"], root["share"] = subtree.bound / sub.unit, subtree.share
         self._state["method"] = prepared.bounding.kind
         self._bounds = _start_bounds(sub, prepared.bounding, root)
-        self._screens = _new_screens(sub)
+        self._screens = _new_screens(sub, self._model)
         self._cutoffs: np.ndarray | None = None
         self._troubles: Counter[int] = Counter()
         self._handed_back: list[Subtree] = []
@@ -61,14 +62,6 @@ class Search:
     @property
     def finished(self) -> bool:
         return bool(self._state["depth"] < 0)
-
-    @property
-    def handed_back_count(self) -> int:
-        return len(self._handed_back)
-
-    def raise_bounds(self, bound: float) -> None:
-        """Take over a bound on the whole subtree that another method proved."""
-        np.maximum(self._nodes["bound"], bound / self._sub.unit, out=self._nodes["bound"])
 
     def take_nodes(self) -> int:
         """How many nodes were made since the last call."""
@@ -81,36 +74,38 @@ class Search:
         return subtrees
 
     def advance(self, seconds: float) -> None:
-        """Search for about this long."""
-        deadline = time.perf_counter() + seconds
+        """Search for about this long by the clock. Hand all back if another method takes the lead."""
+        deadline, before = time.perf_counter() + seconds, self.seconds
         while not self.finished and (left := deadline - time.perf_counter()) > 0:
-            event = self._run(max(left, 0.3 * seconds))
-            if event == tree.IMPRECISE:
-                self._refactor_child()
-            elif event == tree.HANDED_BACK:
-                self._handed_back.append(self._latest_child(self.prepared.base))
+            self._step(max(left, 0.3 * seconds))
+        if self._charge and (leader := self._charge(self.seconds - before)) is not self.prepared:
+            self.abandon(leader and leader.base)
+
+    def spend(self, seconds: float, until_handed_back: bool = False) -> None:
+        """Search for this much counted work."""
+        limit = self.seconds + seconds
+        while not self.finished and (left := limit - self.seconds) > 0:
+            self._step(left)
+            if until_handed_back and self._handed_back:
+                return
 
     def hand_back_below(self, levels: int) -> None:
         """From now on, hand back the nodes with this many more terms than the subtree has."""
         self._state["hand_back_depth"] = self._state["scripted"] + levels
 
-    def sample(self, probes: int, seconds: float, give_up_at: float) -> float:
-        """Spend this search on an estimate of the seconds that all of it would take."""
-        state = self._state
-        state["probes"] = probes / self._nodes[0]["share"]
-        started, work, estimate = time.perf_counter(), 0.0, 0.0
-        while not self.finished:
+    def sample(self, probes: int, seconds: float, give_up_at: float, seed: int = 0) -> float:
+        """Use this search up on an estimate of the seconds that all of it would take."""
+        state, whole = self._state, float(self._nodes[0]["share"])
+        state["probes"], state["random"] = probes / whole, seed
+        estimate = 0.0
+        while not self.finished and estimate < give_up_at:
             if self._run(1e-3) == tree.IMPRECISE:
-                state["weighted_work"] += _REFACTOR_WORK * self._nodes[state["depth"] + 1]["weight"]
-            work += state["work"]
-            elapsed = time.perf_counter() - started
-            pace = np.clip(elapsed / (work + 5e4), 0.2 / _WORK_PER_SECOND, 2 / _WORK_PER_SECOND)
-            estimate = float(state["weighted_work"] * pace)
-            if estimate > give_up_at:
-                break
-            if elapsed > seconds and not self.finished:
+                weight = self._nodes[state["depth"] + 1]["weight"]
+                state["weighted_work"] += _REFACTOR_SECONDS * _WORK_PER_SECOND * weight
+            estimate = float(state["weighted_work"]) / _WORK_PER_SECOND
+            if self.seconds > seconds and not self.finished:
                 left = sum(subtree.share for subtree in self.open_subtrees())
-                return estimate / max(1 - left * state["probes"] / probes, 1e-3)
+                return estimate / max(1 - left / whole, 1e-12)
         return estimate
 
     def open_subtrees(self) -> list[Subtree]:
@@ -132,12 +127,31 @@ class Search:
         """The most free terms that an open subtree has."""
         return int(self._nodes["free"][self._open_depths()].max(initial=0))
 
+    def _step(self, seconds: float) -> None:
+        event = self._run(seconds)
+        if event == tree.IMPRECISE:
+            self._refactor_child()
+        elif event == tree.HANDED_BACK:
+            self._handed_back.append(self._latest_child(self.prepared.base))
+
     def _run(self, seconds: float) -> int:
+        """One call of the kernel, with what it asks for: a refit, or more Gram rows."""
         self._update_cutoffs()
-        self._state["work"], self._state["work_limit"] = 0, seconds * _WORK_PER_SECOND
-        event = tree.search(self._sub.model, self._tree, self._fits, *self._bounds, self._screens)
+        state, wanted = self._state, self._tree.wanted
+        state["work"], state["work_limit"] = 0, seconds * _WORK_PER_SECOND
+        event = tree.search(self._model, self._tree, self._fits, *self._bounds, self._screens)
+        self.seconds += float(state["work"]) / _WORK_PER_SECOND + _CALL_SECONDS
         if event == tree.CANDIDATE:
-            self._goal.offer(self._terms(self._nodes["branch"][: self._state["depth"]]))
+            self._goal.offer(self._terms(self._nodes["branch"][: state["depth"]]))
+        elif (rows := self.prepared.bounding.rows) and wanted.any():
+            model = rows.provide(np.flatnonzero(wanted))
+            wanted[:] = False
+            if model is not self._model:
+                self._model, self._screens, self._cutoffs = (
+                    model,
+                    _new_screens(self._sub, model),
+                    None,
+                )
         return event
 
     def _update_cutoffs(self) -> None:
@@ -148,7 +162,7 @@ class Search:
         rows = cutoffs[len(sub.included) :][: sub.size + 1]
         table[: sub.size + 1] = rows[:, -table.shape[1] :] / sub.unit
         self._tree = self._tree._replace(cutoffs=table)
-        self._state["flat"] = table[1, 0] == table[sub.size, -1]
+        self._state["can_screen"] = _is_whole(self._model) and table[1, 0] == table[sub.size, -1]
         # Which rows and edges are heavy depends on the cutoff, so those scans must start over.
         for field in ("cursor", "block_ready", "screened"):
             self._nodes[field] = 0
@@ -177,7 +191,7 @@ class Search:
             self._nodes["branch"][:depth] if depth > len(self._tree.script) else self._tree.script
         )
         level = depth if free_at is None else free_at
-        free = self._fits.norm_sq[level, sub.model.terms["first"]] < NOT_FREE
+        free = self._fits.norm_sq[level, self._model.terms["first"]] < NOT_FREE
         free[chosen] = False
         bound = float(node["bound"]) * sub.unit
         return Subtree(self._terms(chosen), sub.term_ids[free], bound, float(node["share"]), base)
@@ -199,8 +213,9 @@ def _new_tree(sub: Subproblem, script: np.ndarray, free: np.ndarray) -> Tree:
     root["unbounded"], root["fresh"], root["weight"] = -1, True, 1.0
     depth_of = np.full(len(free), sub.size, dtype=np.int64)
     pivots = np.zeros(sub.most_columns + 1, dtype=np.int64)
+    wanted = np.zeros(len(sub.columns), dtype=bool)
     scratch = np.empty((3, max(sub.columns.shape)))
-    return Tree(states, nodes, _NO_ROWS, script, pending, depth_of, pivots, scratch)
+    return Tree(states, nodes, _NO_ROWS, script, pending, depth_of, pivots, wanted, scratch)
 
 
 def _empty_fits(rows: int, levels: int, width: int) -> Fits:
@@ -211,15 +226,26 @@ def _empty_fits(rows: int, levels: int, width: int) -> Fits:
 def _new_fits(sub: Subproblem, free: np.ndarray) -> Fits:
     fits = _empty_fits(sub.most_columns + 1, sub.size + 2, len(sub.columns))
     fits.norm_sq[0] = NOT_FREE
-    np.copyto(fits.norm_sq[0, : sub.count], sub.norm_sq[: sub.count], where=free[sub.model.term_of])
+    np.copyto(fits.norm_sq[0, : sub.count], sub.norm_sq[: sub.count], where=free)
     fits.cross[0] = sub.cross
     return fits
 
 
-def _new_screens(sub: Subproblem) -> Screens:
+def _is_whole(model: Model) -> bool:
+    return len(model.gram) == len(model.row_of)
+
+
+def _new_screens(sub: Subproblem, model: Model) -> Screens:
     width = len(sub.columns)
-    blocks = aligned_empty((min(max(sub.size - 2, 0), 2), width, width), np.float32)
-    return Screens(blocks, aligned_empty((2, width)), aligned_empty((3, width), np.float32), np.empty(edge_capacity(width), np.int64))
+    blocks = aligned_empty(
+        (min(max(sub.size - 2, 0), 2) * _is_whole(model), width, width), np.float32
+    )
+    return Screens(
+        blocks,
+        aligned_empty((2, width)),
+        aligned_empty((3, width), np.float32),
+        np.empty(edge_capacity(width), np.int64),
+    )
 
 
 def _start_bounds(

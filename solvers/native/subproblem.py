@@ -13,6 +13,7 @@ import numpy as np
 from mipbss.solvers import fitting
 from mipbss.solvers.design import EPS, column_norms
 from mipbss.solvers.incumbent import Goal
+from mipbss.solvers.memory import require_memory
 from mipbss.solvers.native.lanes import aligned_empty, padded
 from mipbss.solvers.native.layout import TERM, Model
 from mipbss.solvers.problem import Problem
@@ -62,16 +63,19 @@ class Subproblem:
     @cached_property
     def model(self) -> Model:
         width = len(self.columns)
+        require_memory(8 * width**2, f"The Gram matrix of {self.count:,} columns")
         gram = aligned_empty((width, width))
         np.matmul(self.columns, self.columns.T, out=gram)
         np.fill_diagonal(gram, self.norm_sq)
+        return self.model_with(gram, np.arange(width))
+
+    def model_with(self, gram: np.ndarray, row_of: np.ndarray) -> Model:
         terms = np.zeros(len(self.widths), TERM)
         terms["stop"] = stops = self.widths.cumsum()
         terms["first"] = stops - self.widths
         term_of = np.repeat(np.arange(len(terms)), self.widths)
-        return Model(
-            gram, self.columns, self.penalty, self.noise, term_of, terms, self._links(terms)
-        )
+        links = self._links(terms)
+        return Model(gram, row_of, self.columns, self.penalty, self.noise, term_of, terms, links)
 
     @cached_property
     def norm_sq(self) -> np.ndarray:

@@ -41,7 +41,8 @@ def exclude(superset: Superset, node: Record, first: int, stop: int) -> None:
     for column in range(first, stop):
         level = node.dropped
         node.floor += (
-            pivot(superset.inverse, superset.drops, level, column, level, level + 1, span) ** 2
+            pivot(superset.inverse[column], superset.drops, level, column, level, level + 1, span)
+            ** 2
         )
         node.dropped += 1
 

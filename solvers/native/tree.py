@@ -25,7 +25,7 @@ from mipbss.solvers.native.superset import Superset
 
 # Why `search` returned. It can always be called again, and goes on where it stopped.
 FINISHED = 0
-PAUSED = 1  # the work limit is reached
+PAUSED = 1  # the work limit is reached, or Gram rows are wanted
 CANDIDATE = 2  # the current node's terms may beat the cutoff: refit them
 IMPRECISE = 3  # the current node's latest child needs a new factorisation, and is not searched
 HANDED_BACK = 4  # that child is at `hand_back_depth`, and is not searched
@@ -50,6 +50,8 @@ def search(
             state.pending = 0
         elif column == SUSPENDED:
             event = PAUSED
+        elif model.row_of[column] < 0:
+            tree.wanted[column], event = True, PAUSED
         else:
             event = _branch(model, tree, fits, relaxation, model.term_of[column])
         state.weighted_work += node.weight * (state.work - work_before)
@@ -99,12 +101,23 @@ def _examine(
             column = superset.choose_term(drops, fits, model.terms, node, depth, column)
     elif state.method == PERSPECTIVE:
         column = perspective.choose(
-            relaxation, model.gram, fits.norm_sq, fits.cross, tree.scratch, state, node, cutoff
+            relaxation,
+            model.gram,
+            model.row_of,
+            tree.wanted,
+            fits.norm_sq,
+            fits.cross,
+            tree.scratch,
+            state,
+            node,
+            cutoff,
         )
     else:
         node.children = node.free
+    if column == CLOSED or column == SUSPENDED:
+        return column
     node.fresh = False
-    if room <= 3 and column != CLOSED and node.wide == 0 and state.flat:
+    if room <= 3 and node.wide == 0 and state.can_screen:
         parent = tree.nodes[max(depth - 1, 0)]
         if node.screened or screens.pays(state, node, parent, room, model.gram.shape[1]):
             found = screens.screen(scans, model.gram, fits, tree.nodes, state, cutoff)
@@ -213,9 +226,8 @@ def _add_term(
     for column in range(term.first, term.stop):
         state.work += (child.rank + 8) * (span[1] - span[0]) / LANES + 60
         if fits.norm_sq[source, column] >= SMALL_PIVOT:
-            child.last_loading = pivot(
-                model.gram, fits, child.rank, column, source, depth + 1, span
-            )
+            gram_row = model.gram[model.row_of[column]]
+            child.last_loading = pivot(gram_row, fits, child.rank, column, source, depth + 1, span)
             tree.pivots[child.rank] = column
             child.rss -= child.last_loading**2
             child.rank += 1

@@ -19,7 +19,7 @@ class Watch:
         self._frontier, self._goal, self._control = frontier, goal, control
         self._local_search: LocalSearch | None = None
         self._started = time.perf_counter()
-        self._spent = 0.0
+        self._spent = self._set_up = 0.0
 
     def pass_time(self, seconds: float) -> None:
         """Return within about this time, or as soon as the frontier is finished."""
@@ -39,10 +39,15 @@ class Watch:
 
     def _allowed(self, elapsed: float, done: float) -> float:
         """Seconds for local search: a few percent, or most of the start if no proof is in sight."""
-        if not kernel_is_ready() and self._control.time_limit is None:
+        if _kernel_is_compiling() and self._control.time_limit is None:
             return 0.0
-        hopeless = elapsed > 0.15 and done < elapsed / 60
-        return 0.03 * (elapsed - 0.02) + (0.9 * min(elapsed, 4.0) if hopeless else 0.0)
+        if not self._frontier.nodes:  # The workers are still setting up.
+            self._set_up = elapsed
+        searching = elapsed - self._set_up
+        hopeless = searching > 0.15 and done < searching / 60
+        if _kernel_is_compiling():
+            hopeless, searching = True, elapsed
+        return 0.03 * (elapsed - 0.02) + (0.9 * min(searching, 4.0) if hopeless else 0.0)
 
 
 def _kernel() -> Any:

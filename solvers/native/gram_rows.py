@@ -1,0 +1,47 @@
+"""A Gram matrix whose rows are computed as a search asks for them.
+
+The perspective bound touches only the rows of columns that come near the support. Among thousands
+of columns those are few, and the whole matrix would be most of the time and all of the memory.
+"""
+
+import threading
+
+import numpy as np
+
+from mipbss.solvers.native.lanes import aligned_empty
+from mipbss.solvers.native.layout import Model
+from mipbss.solvers.native.subproblem import Subproblem
+
+_MOST_BYTES = 2**30
+_LEAST_BATCH = 24  # a matrix product of this many rows costs little more than one of a single row
+
+
+class GramRows:
+    """Threads may share it."""
+
+    def __init__(self, sub: Subproblem):
+        width = len(sub.columns)
+        rows = aligned_empty((min(width // 3, _MOST_BYTES // (8 * width)), width))
+        self._sub, self._used = sub, 0
+        self._lock = threading.Lock()
+        self.model = sub.model_with(rows, np.full(width, -1))
+
+    def provide(self, wanted: np.ndarray) -> Model:
+        """A model that has these columns' rows: the whole one, once too many are asked for."""
+        sub = self._sub
+        with self._lock:
+            model = self.model
+            absent = model.row_of[: sub.count] < 0
+            if not absent[wanted].any():
+                return model
+            # Columns are in order of promise, so the first absent ones are the best to fill up with.
+            batch = np.union1d(wanted[absent[wanted]], np.flatnonzero(absent)[:_LEAST_BATCH])
+            slots = np.arange(self._used, self._used + len(batch))
+            if slots[-1] >= len(model.gram):
+                self.model = sub.model
+                return self.model
+            np.matmul(sub.columns[batch], sub.columns.T, out=model.gram[slots[0] : slots[-1] + 1])
+            model.gram[slots, batch] = sub.norm_sq[batch]
+            model.row_of[batch] = slots
+            self._used += len(batch)
+            return model

@@ -1,0 +1,85 @@
+"""Terms that keep a bound from working. Deciding one first, in and out, clears the way."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from mipbss.solvers.design import EPS
+from mipbss.solvers.native.methods import Prepared
+from mipbss.solvers.native.subproblem import Subproblem
+from mipbss.solvers.native.subtree import Subtree
+from mipbss.solvers.rules import Terms
+
+_CLEARLY_APART = 1e-4  # a squared sine
+
+
+class Obstacle(NamedTuple):
+    parts: float = math.inf  # about how many subtrees it takes to clear all of its kind
+    place: int = -1  # the term to decide first, by its number in the subproblem
+    entangled: tuple[int, ...] = ()  # the single columns in any dependency
+
+
+def find_obstacle(prepared: Prepared, best: Terms) -> Obstacle:
+    return min(_wide_term(prepared.sub), _dependency(prepared, best))
+
+
+def split_at(obstacle: Obstacle, sub: Subproblem, subtree: Subtree) -> list[Subtree]:
+    """The parts without and with the obstacle, less any supports that merely repeat a span."""
+    without, having = subtree.split_on(int(sub.term_ids[obstacle.place]))
+    problem = sub.problem
+    if problem.n_best > 1 or problem.rules.link_terms or problem.design.ridge:
+        return [without, having]
+    stand_ins = _stand_ins(sub, obstacle)
+    if len(stand_ins) == 1:  # Valid: its copy can take its place in any support.
+        return [without._replace(share=subtree.share)]
+    # Valid: a sum and one of its two parts span what the parts do, and those are in `without`.
+    free = having.free[~np.isin(having.free, sub.term_ids[stand_ins])]
+    return [having._replace(free=free), without]
+
+
+def _wide_term(sub: Subproblem) -> Obstacle:
+    """The screens, and two of the three bounds, work only among single columns."""
+    wide = len(sub.widths) - sub.singles
+    if not 0 < wide <= 24 or sub.singles < 8:
+        return Obstacle()
+    return Obstacle(sum(math.comb(wide, n) for n in range(min(wide, sub.size) + 1)), sub.singles)
+
+
+def _dependency(prepared: Prepared, best: Terms) -> Obstacle:
+    """Leaving an entangled term out ends a dependency, and taking it in uses up a place."""
+    sub, inverse = prepared.sub, prepared.bounding.inverse
+    if inverse is None or not 0 < inverse.nullity <= 40:
+        return Obstacle()
+    columns, nullity = np.flatnonzero(inverse.entangled), inverse.nullity
+    per_dependency = max(len(columns) / nullity - 1, 1.5)
+    parts = min(math.comb(sub.size + nullity, nullity), per_dependency**nullity)
+    # Take a term outside the best support, so that the part that has it is soon ruled out. Of those
+    # take the last, since derived columns tend to follow the ones that they come from.
+    terms = sub.term_ids[sub.model.term_of[columns]].tolist()
+    term = max(terms, key=lambda term: (term not in best, term))
+    singles = tuple(columns[columns < sub.singles].tolist())
+    return Obstacle(parts, int(sub.place_of[term]), singles)
+
+
+def _stand_ins(sub: Subproblem, obstacle: Obstacle) -> list[int]:
+    """One or two other columns whose span holds the obstacle's, to rounding. Empty if none do."""
+    column = obstacle.place
+    if column not in obstacle.entangled or len(obstacle.entangled) < 2:
+        return []
+    others = np.array([other for other in obstacle.entangled if other != column])
+    gram, cosines = sub.model.gram[np.ix_(others, others)], sub.model.gram[column, others]
+    apart = 1 - cosines**2
+    if apart.min() < _CLEARLY_APART:
+        found = others[[apart.argmin()]]
+    else:
+        beside = np.abs(gram - np.outer(cosines, cosines)) / np.sqrt(np.outer(apart, apart))
+        beside[1 - gram**2 < _CLEARLY_APART] = 0
+        found = others[list(np.unravel_index(beside.argmax(), beside.shape))]
+    spanning = sub.columns[found].T
+    coef = np.linalg.lstsq(spanning, sub.columns[column], rcond=None)[0]
+    distance = np.linalg.norm(sub.columns[column] - spanning @ coef)
+    scales = sub.scales[[column, *found]]
+    if scales.min() < 1e-3 or distance > 32 * EPS * (np.abs([1, *coef]) / scales).sum():
+        return []
+    return found.tolist()

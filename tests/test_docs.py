@@ -1,0 +1,42 @@
+"""Run every example in the README and the docs, each page from top to bottom in an empty folder."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+from mipbss.cli import main
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def examples(page):
+    """Python blocks, and the argument lists of the commands in shell blocks."""
+    for language, text in re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(), re.M | re.S):
+        if language == "python":
+            yield text
+        elif language == "sh":
+            lines = text.replace("\\\n", " ").splitlines()
+            yield from (shlex.split(x, comments=True)[1:] for x in lines if x.startswith("mipbss "))
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if any(examples(p))], ids=lambda page: page.name)
+def test_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MPLBACKEND", "agg")
+    namespace = {"__name__": "example"}
+    for example in examples(page):
+        if isinstance(example, str):
+            exec(compile(example, page.name, "exec"), namespace)
+        else:
+            with pytest.raises(SystemExit) as ended:
+                main(example)
+            assert not ended.value.code, example
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    links = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
+    assert [link for link in links if not (page.parent / link).exists()] == []

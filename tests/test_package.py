@@ -1,0 +1,68 @@
+"""The layout, the imports, and running where nothing can be written."""
+
+import ast
+import os
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import mipbss
+
+ROOT = Path(__file__).parents[1]
+
+
+def python(code, **environment):
+    done = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, env=os.environ | environment
+    )
+    assert done.returncode == 0, done.stderr
+    return done
+
+
+def test_the_engines_import_nothing_from_the_rest():
+    imported = set()
+    for path in (ROOT / "solvers").rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.ImportFrom):
+                assert node.level == 0, path
+                imported |= {f"{node.module}.{alias.name}" for alias in node.names}
+            elif isinstance(node, ast.Import):
+                imported |= {alias.name for alias in node.names}
+    ours = {name for name in imported if name.split(".")[0] == "mipbss"}
+    assert ours
+    assert all(name.startswith("mipbss.solvers") for name in ours)
+
+
+def test_every_package_is_in_the_wheel():
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
+    found = {
+        ".".join(("mipbss", *path.parent.relative_to(ROOT).parts)).replace(
+            "mipbss.mipbss", "mipbss"
+        )
+        for top in ("mipbss", "solvers", "instances")
+        for path in (ROOT / top).rglob("__init__.py")
+    }
+    assert found == set(listed)
+
+
+def test_importing_loads_no_heavy_library():
+    loaded = python("import sys, mipbss; print(*sys.modules)").stdout.split()
+    assert not {"numpy", "numba", "pandas", "scipy", "rich"} & set(loaded)
+
+
+def test_every_public_name_exists():
+    assert all(getattr(mipbss, name) for name in dir(mipbss))
+
+
+def test_it_compiles_and_says_so_where_no_cache_can_be_written(tmp_path):
+    """On the oldest 64-bit processor too, which has no wide vectors and no fused multiply-add."""
+    (tmp_path / "file").touch()
+    done = python(
+        "import mipbss; d = mipbss.instances.load('meatspec'); print(mipbss.solve(d.X, d.y, 5).rss)",
+        NUMBA_CACHE_LOCATOR_CLASSES="UserProvidedCacheLocator",
+        NUMBA_CACHE_DIR=str(tmp_path / "file" / "cache"),
+        NUMBA_CPU_NAME="generic",
+    )
+    assert done.stdout.startswith("1194.838344")
+    assert "Compiling" in done.stderr

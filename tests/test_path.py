@@ -1,0 +1,114 @@
+"""Every size at once, and the criteria that choose among them."""
+
+import math
+
+import numpy as np
+import pytest
+from families import FAMILIES, ORTHO, awkward, correlated, pure_noise, random_options
+from forcing import solve_by
+from oracle import Oracle, assert_matches_oracle
+
+import mipbss
+from mipbss.solvers import sizes
+
+CRITERIA = ("bic", "aic", "aicc", "ebic", "cp", "adjr2")
+
+
+@pytest.mark.parametrize("shared_tree", [False, True])
+@pytest.mark.parametrize("family", FAMILIES)
+def test_every_size_equals_brute_force(monkeypatch, family, shared_tree):
+    if shared_tree:
+        monkeypatch.setattr(sizes, "_sizes_to_share", lambda *_: 4)
+    for seed in range(4):
+        X, y, _ = awkward(family, seed, most_columns=7)
+        options, n_best = random_options(seed + len(family), *X.shape), 1 + 2 * (seed == 3)
+        if Oracle(X, y, **options).best(6) is None:
+            continue
+        path = solve_by(
+            "auto", X, y, 6, function=mipbss.solve_path, unaided=True, n_best=n_best, **options
+        )
+        for k in range(path.sizes[0], 7):
+            assert path[k].status == "optimal"
+            assert_matches_oracle(path[k], X, y, k, n_best, **options)
+
+
+def test_a_shared_tree_gives_what_separate_solves_do():
+    X, y = pure_noise(np.random.default_rng(0), 80, 46)
+    path = mipbss.solve_path(X, y)
+    assert len({result.nodes for result in path if result.nodes > 3000}) < 12  # They were shared.
+    assert [result.support for result in path] == [mipbss.solve(X, y, k).support for k in range(47)]
+
+
+def test_under_a_time_limit_every_size_has_a_support_and_a_bound():
+    X, y = pure_noise(np.random.default_rng(1), 200, 120)
+    mipbss.solve(X, y, 3)  # The kernel is now compiled.
+    with pytest.warns(mipbss.NotProvedWarning, match="not proved"):
+        path = mipbss.solve_path(X, y, 40, time_limit=1.5)
+    assert [len(result.support) for result in path] == list(range(41))
+    assert (np.diff([result.rss for result in path]) < 0).all()
+    assert (path[1].status, path[40].status) == ("optimal", "time_limit")
+    assert all(0 < result.lower_bound <= result.objective for result in path)
+    with pytest.warns(mipbss.NotProvedWarning):
+        path.best("ebic")
+
+
+def by_definition(criterion, oracle, terms, n):
+    rss, rank, _ = oracle.fit(terms)
+    p, fit = rank + 1, n * math.log(rss / n)
+    full_rss, full_rank, _ = oracle.fit(oracle.terms)
+    return {
+        "bic": fit + p * math.log(n),
+        "aic": fit + 2 * p,
+        "aicc": fit + 2 * p + 2 * p * (p + 1) / (n - p - 1),
+        "ebic": fit + p * math.log(n) + 2 * math.log(math.comb(len(oracle.terms), len(terms))),
+        "cp": rss / (full_rss / (n - full_rank - 1)) - n + 2 * p,
+        "adjr2": (rss / (n - p)) / (oracle.null / (n - 1)) - 1,
+    }[criterion]
+
+
+@pytest.mark.filterwarnings("ignore:.*max_k")
+@pytest.mark.parametrize("criterion", CRITERIA)
+def test_the_choice_is_the_best_of_all_supports_whatever_their_widths(criterion):
+    off_the_path = 0
+    for seed in range(25):
+        X, y = correlated(np.random.default_rng(seed), 30, 14, noise=1.5)
+        X[:, 13] = X[:, 0] + X[:, 1] if seed % 3 == 0 else X[:, 13]
+        options = {"groups": {"a": [0, 1, 2, 3, 4], "b": [5, 6, 7]} if seed % 5 else None}
+        options |= {"requires": {8: [9]}} if seed % 2 else {}
+        oracle, path = Oracle(X, y, **options), mipbss.solve_path(X, y, 4, **options)
+        chosen = path.best(criterion)
+        least = min(by_definition(criterion, oracle, terms, 30) for terms in oracle.admissible(4))
+        assert by_definition(criterion, oracle, chosen.names, 30) == pytest.approx(least)
+        assert path.score(chosen, criterion) == pytest.approx(
+            -least if criterion == "adjr2" else least
+        )
+        off_the_path += chosen.names != path[len(chosen.names)].names
+    assert off_the_path
+
+
+@pytest.mark.parametrize("criterion", CRITERIA)
+def test_no_criterion_ranks_exact_fits_by_their_rounding(criterion):
+    X = np.random.default_rng(2).standard_normal((30, 12))
+    path = mipbss.solve_path(X, X[:, [1, 4, 7]] @ [0.3, -1.7, 0.9], 8, n_best=2)
+    assert path.best(criterion).support == [1, 4, 7]
+
+
+def test_sizes_beyond_the_rank():
+    X, y = correlated(np.random.default_rng(3), 6, 12)
+    path = mipbss.solve_path(X, y, 12)
+    assert (np.diff([result.rss for result in path]) <= 1e-20).all()
+    assert len(path[12].support) == 5
+    assert len(path.best("bic").support) < 5  # A saturated model fits anything.
+    with pytest.raises(ValueError, match="no residual degrees of freedom"):
+        path.best("cp")
+
+
+def test_messages():
+    with pytest.warns(UserWarning, match="raise max_k"):
+        mipbss.solve_path(*ORTHO, 2).best("bic")
+    with pytest.raises(ValueError, match="BestSubsetCV"):
+        mipbss.solve_path(*ORTHO, ridge=1.0).best("aic")
+    with pytest.raises(ValueError, match="Choose from: bic"):
+        mipbss.solve_path(*ORTHO).best("r2")
+    with pytest.raises(IndexError, match="sizes 1 to 3"):
+        mipbss.solve_path(*ORTHO, 3, include=[2])[0]
