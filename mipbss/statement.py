@@ -85,14 +85,17 @@ def state_control(
         raise ValueError(f'big_m needs solver="highs-bigm" or "highs", not {solver!r}.')
     if executor is not None and not hasattr(executor, "submit"):
         raise ValueError("executor must be a dask Client or a concurrent.futures.Executor.")
+    if device == "cuda":
+        _require_gpu(executor)
+    threads = usable_cores() if n_jobs in (None, -1) else checks.whole_number(n_jobs, "n_jobs", 1)
     limited = time_limit is not None and time_limit != math.inf
     return Control(
         time_limit=checks.non_negative(time_limit, "time_limit") if limited else None,
         progress=progress,
-        n_jobs=usable_cores() if n_jobs in (None, -1) else checks.whole_number(n_jobs, "n_jobs", 1),
+        n_jobs=threads,
         device=device,
-        executor=executor,
-        checkpoint=checkpoint,
+        executor=None if executor is None else _workers(executor, threads),
+        checkpoint=None if checkpoint is None else _checkpoint(checkpoint),
         big_m=None if big_m is None else positive_limits(big_m),
     )
 
@@ -111,6 +114,27 @@ def positive_limits(big_m: Any) -> np.ndarray:
     if limits.ndim > 1 or not (np.isfinite(limits) & (limits > 0)).all():
         raise ValueError(f"big_m must be a positive number, or one per column, not {big_m!r}.")
     return limits
+
+
+def _require_gpu(executor: Any) -> None:
+    from mipbss.solvers.gpu import require_gpu
+
+    if executor is not None:
+        raise ValueError('device="cuda" uses this machine\'s GPU, so it cannot have an executor.')
+    require_gpu()
+
+
+def _workers(executor: Any, threads: int) -> Any:
+    from mipbss.solvers.native.workers import workers_of
+
+    return workers_of(executor, threads)
+
+
+def _checkpoint(path: Any) -> Any:
+    from mipbss.checkpoint_file import CheckpointFile
+    from mipbss.solvers.native.checkpoint import Checkpoint
+
+    return Checkpoint(CheckpointFile(path))
 
 
 def _weights(sample_weight: Any, n_rows: int) -> np.ndarray:

@@ -1,20 +1,24 @@
 """How a run is limited, watched and stopped, and what an engine says when it ends."""
 
 import math
-import os
 import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from mipbss.solvers.fitting import EXACT_FIT
-from mipbss.solvers.incumbent import Goal
+from mipbss.solvers.incumbent import Goal, Incumbent
+from mipbss.solvers.problem import Problem
+
+if TYPE_CHECKING:
+    from mipbss.solvers.native.checkpoint import Checkpoint
+    from mipbss.solvers.native.workers import Workers
 
 REPORT_SECONDS = 0.1
 
@@ -62,8 +66,8 @@ class Control:
     progress: Callable[[Snapshot], object] | None = None
     n_jobs: int = 1
     device: str = "cpu"
-    executor: Any = None
-    checkpoint: str | os.PathLike[str] | None = None
+    executor: "Workers | None" = None
+    checkpoint: "Checkpoint | None" = None
     big_m: np.ndarray | None = None  # the caller's limit on each |coefficient|, in their units
     started: float = field(default_factory=time.perf_counter)
     interrupted: bool = False
@@ -101,11 +105,29 @@ class Control:
         if len(self.history) > 1 and self.history[-1].seconds < 1.02 * self.history[-2].seconds:
             self.history.pop()
         self.history.append(snapshot)
+        if self.checkpoint is not None:
+            self.checkpoint.save_if_due()
         if self.progress is not None:
             try:
                 self.progress(snapshot)
             except KeyboardInterrupt:
                 self.interrupted = True
+
+    def attached_to(self, problem: Problem, every_size: bool) -> ExitStack:
+        """Open the checkpoint for this problem. On leaving, save it, and free the workers."""
+        stack = ExitStack()
+        if self.checkpoint is not None:
+            stack.enter_context(self.checkpoint.opened(problem, every_size))
+        if self.executor is not None:
+            stack.callback(self.executor.dismiss)
+        return stack
+
+    def new_incumbent(self, problem: Problem) -> Incumbent:
+        """An Incumbent that starts from the checkpoint, if there is one, and is saved in it."""
+        incumbent = Incumbent(problem)
+        if self.checkpoint is not None:
+            self.checkpoint.follow(incumbent)
+        return incumbent
 
     @contextmanager
     def catching_interrupts(self) -> Iterator[None]:

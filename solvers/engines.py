@@ -45,10 +45,11 @@ def name_of(solver: str) -> str:
 
 def solve(problem: Problem, solver: str, control: Control) -> tuple[Incumbent, Verdict]:
     """Find a first support of a presolved problem, and run an engine from it."""
-    incumbent = Incumbent(problem)
-    if problem.rules.candidates is None:
-        LocalSearch(problem).start(incumbent, lambda: control.stopped, problem.rules.include)
-    return incumbent, prove(incumbent, solver, control)
+    with control.attached_to(problem, every_size=False):
+        incumbent = control.new_incumbent(problem)
+        if problem.rules.candidates is None:
+            LocalSearch(problem).start(incumbent, lambda: control.stopped, problem.rules.include)
+        return incumbent, prove(incumbent, solver, control)
 
 
 def prove(incumbent: Incumbent, solver: str, control: Control) -> Verdict:

@@ -21,6 +21,11 @@ _SIZES_PER_TREE_IF_TIMED = 6  # a shared tree proves none of its sizes until it 
 
 def solve_sizes(problem: Problem, solver: str, control: Control) -> list[tuple[Incumbent, Verdict]]:
     """An incumbent and its verdict for each size that the rules allow, smallest first."""
+    with control.attached_to(problem, every_size=True):
+        return _solve_all(problem, solver, control)
+
+
+def _solve_all(problem: Problem, solver: str, control: Control) -> list[tuple[Incumbent, Verdict]]:
     local_search = LocalSearch(problem)
     incumbents = _first_supports(problem, local_search, control)
     verdicts: dict[int, Verdict] = {}
@@ -32,6 +37,9 @@ def solve_sizes(problem: Problem, solver: str, control: Control) -> list[tuple[I
             efforts[False]
         )
         count = _sizes_to_share(efforts[upwards], control)
+        if control.checkpoint is not None:  # A saved tree goes on with the sizes that it had.
+            nearest = waiting[0 if upwards else -1].problem.k
+            count = control.checkpoint.sizes_sharing(nearest) or count
         batch = waiting[:count] if upwards else waiting[-count:]
         waiting = waiting[count:] if upwards else waiting[:-count]
         for incumbent, verdict in zip(batch, _prove(batch, solver, control), strict=True):
@@ -50,7 +58,7 @@ def _first_supports(
     incumbents: list[Incumbent] = []
     for size in range(len(rules.include), problem.k + 1):
         sized = problem.of_size(size)
-        incumbent = Incumbent(presolve(sized) if rules.link_terms else sized)
+        incumbent = control.new_incumbent(presolve(sized) if rules.link_terms else sized)
         if rules.candidates is None:
             seed = incumbents[-1].solutions[0].terms if incumbents else rules.include
             local_search.start(incumbent, lambda: control.stopped, seed)

@@ -4,6 +4,8 @@ from mipbss.solvers.control import Control, Outcome
 from mipbss.solvers.incumbent import Goal
 from mipbss.solvers.memory import require_memory
 from mipbss.solvers.native.frontier import Frontier
+from mipbss.solvers.native.remote import search_on_workers
+from mipbss.solvers.native.slices import rungs
 from mipbss.solvers.native.subtree import whole_tree
 from mipbss.solvers.native.threads import search_on_threads
 from mipbss.solvers.problem import Problem
@@ -11,10 +13,17 @@ from mipbss.solvers.problem import Problem
 
 def run(problem: Problem, goal: Goal, control: Control, only: str | None = None) -> Outcome:
     """Search for the goal. `only` forces one bound wherever it applies, for tests and timings."""
-    _require_room(problem, control.n_jobs)
-    frontier = Frontier([whole_tree(problem)])
-    method = search_on_threads(frontier, goal, control, only)
-    return Outcome(frontier.progress()[0], frontier.nodes, "native", method=method)
+    frontier, solver = Frontier([whole_tree(problem)]), "native"
+    if control.checkpoint is not None:
+        sizes = tuple(rung.problem.k for rung in rungs(goal))
+        frontier = control.checkpoint.frontier(sizes, frontier)
+    if control.executor is not None:
+        search_on_workers(frontier, goal, control, control.executor, only)
+    if not frontier.finished.is_set() and not control.stopped:
+        _require_room(problem, control.n_jobs)
+        if search_on_threads(frontier, goal, control, only):
+            solver = "native+cuda"
+    return Outcome(frontier.progress()[0], frontier.nodes, solver, method=frontier.method)
 
 
 def _require_room(problem: Problem, threads: int) -> None:

@@ -3,6 +3,7 @@
 import math
 import threading
 from collections.abc import Hashable, Iterable
+from operator import attrgetter
 
 from mipbss.solvers.native.subtree import Subtree
 
@@ -14,8 +15,9 @@ class Frontier:
     or that does not answer in time, can cost work but never a proof.
     """
 
-    def __init__(self, subtrees: Iterable[Subtree], nodes: int = 0):
+    def __init__(self, subtrees: Iterable[Subtree], nodes: int = 0, method: str = ""):
         self.nodes = nodes
+        self.method = method  # the bound that was chosen at the root
         self._waiting = list(subtrees)
         self._held: dict[Hashable, list[Subtree]] = {}
         self._changed = threading.Condition()
@@ -37,6 +39,15 @@ class Frontier:
             self._held.setdefault(worker, []).append(self._waiting[-1])
             return self._waiting.pop()
 
+    def claim_hand(self, worker: Hashable, among: int) -> list[Subtree]:
+        """One in every `among` waiting subtrees, by size, and so a fair share. Largest first."""
+        with self._changed:
+            self._waiting.sort(key=attrgetter("share"), reverse=True)
+            hand = self._waiting[::among]
+            del self._waiting[::among]
+            self._held.setdefault(worker, []).extend(hand)
+            return hand
+
     def report(
         self, worker: Hashable, held: list[Subtree], handed_back: list[Subtree], nodes: int = 0
     ) -> None:
@@ -56,6 +67,11 @@ class Frontier:
         """Put back all that this worker holds, as it last reported it."""
         with self._changed:
             self.report(worker, [], self._held.get(worker, []))
+
+    def release_all(self) -> None:
+        with self._changed:
+            for worker in list(self._held):
+                self.release(worker)
 
     def open_subtrees(self) -> list[Subtree]:
         with self._changed:

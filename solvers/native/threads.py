@@ -21,16 +21,20 @@ _ALONE_COLUMNS = 256
 _WATCH_SECONDS = 0.02
 
 
-def search_on_threads(
-    frontier: Frontier, goal: Goal, control: Control, only: str | None = None
-) -> str:
-    """Search until the frontier is finished or the control says stop. Returns the first method."""
+def search_on_threads(frontier: Frontier, goal: Goal, control: Control, only: str | None) -> bool:
+    """Search until the frontier is finished or the control says stop. Say if a GPU took part."""
     crew = _Crew(frontier, goal, control, only)
-    if kernel_is_ready() and len(goal.problem.design.scales) <= _ALONE_COLUMNS:
+    small = len(goal.problem.design.scales) <= _ALONE_COLUMNS
+    if small and kernel_is_ready() and control.device == "cpu":
         until = time.perf_counter() + _ALONE_SECONDS
         crew.work(lambda: control.stopped or time.perf_counter() > until, spare=0)
-    if frontier.finished.is_set() or control.stopped:
-        return crew.first_method
+    if not frontier.finished.is_set() and not control.stopped:
+        _supervise(crew, frontier, goal, control)
+    frontier.method = frontier.method or getattr(crew.planner, "first_method", "")
+    return getattr(crew.planner, "used_gpu", False)
+
+
+def _supervise(crew: "_Crew", frontier: Frontier, goal: Goal, control: Control) -> None:
     with ExitStack() as stack:
         stack.callback(crew.stop)
         crew.start(1)
@@ -39,34 +43,28 @@ def search_on_threads(
             if crew.error is not None:
                 raise crew.error
             if len(crew.threads) < control.n_jobs and crew.has_work_to_share():
-                stack.enter_context(_one_blas_thread())
+                stack.enter_context(one_blas_thread())
                 crew.start(control.n_jobs - 1)
             watch.pass_time(_WATCH_SECONDS if len(crew.threads) == control.n_jobs else 0.002)
-    return crew.first_method
 
 
 class _Crew:
     def __init__(self, frontier: Frontier, goal: Goal, control: Control, only: str | None):
         self._frontier, self._goal, self._control, self._only = frontier, goal, control, only
-        self._planner: Any = None
+        self.planner: Any = None
         self._dismissed = False
         self.threads: list[threading.Thread] = []
         self.error: BaseException | None = None
 
     def work(self, stopped: Any, spare: int) -> None:
         # Imported here, and so usually on a worker: loading Numba takes a third of a second.
-        from mipbss.solvers.native.planning import Planner
         from mipbss.solvers.native.worker import work
 
-        self._planner = self._planner or Planner(self._goal, self._stopped, self._only)
-        work(self._frontier, self._planner, stopped, spare)
-
-    @property
-    def first_method(self) -> str:
-        return self._planner.first_method if self._planner else ""
+        self.planner = self.planner or self._new_planner()
+        work(self._frontier, self.planner, stopped, spare)
 
     def has_work_to_share(self) -> bool:
-        return self._planner is not None and self._frontier.waiting > 0
+        return self.planner is not None and self._frontier.waiting > 0
 
     def start(self, count: int) -> None:
         for _ in range(count):
@@ -79,6 +77,15 @@ class _Crew:
         deadline = time.perf_counter() + 0.04
         for thread in self.threads:
             thread.join(max(deadline - time.perf_counter(), 0))
+
+    def _new_planner(self) -> Any:
+        from mipbss.solvers.native.planning import Planner
+
+        if self._control.device == "cpu" or self._only is not None:
+            return Planner(self._goal, self._stopped, self._only)
+        from mipbss.solvers.gpu.planning import GpuPlanner
+
+        return GpuPlanner(self._goal, self._stopped, self._control.n_jobs)
 
     def _stopped(self) -> bool:
         return self._dismissed or self._control.stopped
@@ -102,7 +109,7 @@ def _blas() -> Any:
 
 
 @contextmanager
-def _one_blas_thread() -> Iterator[None]:
+def one_blas_thread() -> Iterator[None]:
     """Keep BLAS off the workers' cores. The limit is per process: the last solve out lifts it."""
     with _blas_lock:
         _blas_users.append(

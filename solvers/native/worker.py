@@ -7,11 +7,21 @@ from mipbss.solvers.native.planning import Planner
 from mipbss.solvers.native.search import Search
 
 SLICE_SECONDS = 0.008
+_FAN_OUT_SECONDS = 0.001
 _WORTH_SHRINKING = 128  # columns
 
 
-def work(frontier: Frontier, planner: Planner, stopped: Callable[[], bool], spare: int = 0) -> None:
-    """Search until nothing is open or `stopped`. Keep `spare` subtrees waiting for others."""
+def work(
+    frontier: Frontier,
+    planner: Planner,
+    stopped: Callable[[], bool],
+    spare: int = 0,
+    fan_out: bool = False,
+) -> None:
+    """Search until nothing is open or `stopped`. Keep `spare` subtrees waiting for others.
+
+    With `fan_out`, each subtree is only split into its children.
+    """
     worker = object()
     try:
         while not frontier.finished.is_set() and not stopped():
@@ -19,16 +29,19 @@ def work(frontier: Frontier, planner: Planner, stopped: Callable[[], bool], spar
             if subtree is None:
                 continue
             opened = planner.open(subtree)
-            if not isinstance(opened, Search):
+            if isinstance(opened, list):
                 frontier.report(worker, [], opened)
                 continue
+            if fan_out:
+                opened.hand_back_below(1)
             while True:
-                _share(opened, frontier.waiting < spare, first=subtree.base is None)
+                if isinstance(opened, Search):  # A scan on the GPU is not shared.
+                    _share(opened, frontier.waiting < spare, first=subtree.base is None)
                 held, handed_back = opened.open_subtrees(), opened.take_handed_back()
                 frontier.report(worker, held, handed_back, opened.take_nodes())
                 if not held or stopped():
                     break
-                opened.advance(SLICE_SECONDS)
+                opened.advance(_FAN_OUT_SECONDS if fan_out else SLICE_SECONDS)
     finally:
         frontier.release(worker)
 

@@ -1,0 +1,70 @@
+"""One subproblem's arrays on the GPU, and the launches over them."""
+
+import math
+import threading
+import warnings
+from typing import Any
+
+import numpy as np
+from numba import cuda
+
+from mipbss.solvers.gpu import kernels
+
+IN_USE = threading.Lock()  # Threads take turns, so that each launch is short when it is timed.
+
+_BLOCKS_TO_FILL = 4096  # a few for each block that a large GPU holds at once
+
+
+def bytes_needed(count: int) -> int:
+    return 12 * (count + kernels.SHAPE.threads * kernels.SHAPE.thirds) ** 2
+
+
+def bytes_free() -> float:
+    return float(cuda.current_context().get_memory_info().free)
+
+
+class Device:
+    def __init__(self, gram: np.ndarray, count: int, depth: int, tail: int):
+        self._shape = shape = kernels.SHAPE
+        self._scan = kernels.scan_kernel(depth, tail, shape)
+        # Threads read whole tiles, and so past the last column.
+        span = shape.threads * shape.thirds
+        self._padded = math.ceil(count / span) * span
+        self._gram = cuda.to_device(gram)
+        self._matrix = cuda.device_array((self._padded, self._padded), np.float32)
+        binomials = np.ones((depth + 1, count), np.int64)
+        for taken in range(1, depth + 1):
+            binomials[taken] = binomials[taken - 1].cumsum() - binomials[taken - 1]
+        self._binomials = cuda.to_device(binomials)
+        self._count = cuda.to_device(np.zeros(1, np.int64))
+        self._sets = cuda.device_array((kernels.DOUBTS, depth + 3), np.int32)
+
+    def write_matrix(self, pulls: np.ndarray, scales: np.ndarray) -> None:
+        """Make B = (G - pulls pulls') * scales scales'."""
+        scales_on_device = cuda.to_device(np.pad(scales, (0, self._padded - len(scales))))
+        self._scales = scales_on_device[: len(scales)]
+        blocks = self._padded // self._shape.thirds // 2
+        self._configured(kernels.write_matrix, blocks)(
+            self._gram, cuda.to_device(pulls), scales_on_device, self._matrix
+        )
+
+    def scan(self, lowest: int, prefixes: int, widest: int) -> tuple[list[np.ndarray], bool]:
+        """The doubts under these prefixes, and whether those are all."""
+        parts = min(
+            math.ceil(math.sqrt(_BLOCKS_TO_FILL / prefixes)),
+            math.ceil(widest / self._shape.threads / 4),
+        )
+        self._configured(self._scan, (prefixes, parts, parts))(
+            self._matrix, self._scales, self._binomials, lowest, self._count, self._sets
+        )
+        if (count := int(self._count.copy_to_host()[0])) == 0:
+            return [], True
+        self._count.copy_to_device(np.zeros(1, np.int64))
+        sets = self._sets.copy_to_host()[:count]
+        distinct = np.unique(np.sort(sets, axis=1), axis=0)
+        return [columns[columns >= 0] for columns in distinct], count <= kernels.DOUBTS
+
+    def _configured(self, kernel: Any, grid: int | tuple[int, int, int]) -> Any:
+        with warnings.catch_warnings():  # A small problem cannot fill the GPU, and need not.
+            warnings.filterwarnings("ignore", "(?s).*Grid size")
+            return kernel[grid, self._shape.threads]

@@ -1,0 +1,64 @@
+"""Choosing which subtrees go to the GPU. The rest, and all that it hands back, stay on the CPU."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from mipbss.solvers.gpu import device
+from mipbss.solvers.gpu.scan import Scan, needed_gain, plan_scan
+from mipbss.solvers.incumbent import Goal
+from mipbss.solvers.native.planning import Planner
+from mipbss.solvers.native.search import Search
+from mipbss.solvers.native.subproblem import Subproblem, factor_subtree
+from mipbss.solvers.native.subtree import Subtree
+
+TESTS_PER_SECOND = 3e11  # a cautious guess from a data-centre GPU's cache bandwidth
+BRIEF_SECONDS = 0.1  # a scan this short is not worth a look at the CPU's methods
+_MOST_TERMS = 10
+_PROBES = 256
+
+
+class GpuPlanner(Planner):
+    def __init__(self, goal: Goal, stopped: Callable[[], bool], threads: int):
+        super().__init__(goal, stopped)
+        self._threads = threads
+        self.used_gpu = False
+
+    def open(self, subtree: Subtree) -> Any:
+        """A Scan, where that is likely to beat all the CPU's threads."""
+        sub = self._scannable(subtree)
+        if sub is None:
+            return super().open(subtree)
+        plan = plan_scan(self.goal, sub)
+        seconds = plan.tests(sub) / TESTS_PER_SECOND
+        unbounded = sub.count > len(sub.target) and not sub.problem.design.ridge
+        if not (unbounded and seconds < BRIEF_SECONDS):
+            opened = super().open(subtree)
+            if not isinstance(opened, Search) or opened.finished:
+                return opened
+            if opened.prepared.base.method != "dominance" or self._cpu_wins(
+                opened, subtree, seconds
+            ):
+                return opened
+        self.used_gpu, self.first_method = True, self.first_method or "dominance"
+        return Scan(self.goal, sub, subtree, plan)
+
+    def _scannable(self, subtree: Subtree) -> Subproblem | None:
+        """The subproblem, if it is a free choice of three or more single columns that fits."""
+        problem, goal = self.goal.problem, self.goal
+        size, count = problem.k - len(subtree.included), len(subtree.free)
+        if subtree.base is not None or subtree.bound >= goal.cutoff or problem.rules.link_terms:
+            return None
+        if not 3 <= size <= _MOST_TERMS or not 0 < math.comb(count, size - 2) < 2**62:
+            return None
+        sub = factor_subtree(goal, subtree.included, subtree.free)
+        if sub is None or sub.singles < len(sub.widths) or sub.count < 2 * size:
+            return None
+        fits = device.bytes_needed(sub.count) < device.bytes_free()
+        return sub if fits and 0 < needed_gain(goal, sub) < math.inf else None
+
+    def _cpu_wins(self, search: Search, subtree: Subtree, gpu_seconds: float) -> bool:
+        """The tree also skips light rows high up, which on easy problems leaves almost nothing."""
+        sampler = Search(self.goal, search.prepared, subtree._replace(share=1.0))
+        rival = gpu_seconds * self._threads
+        return sampler.sample(_PROBES, min(0.05 * gpu_seconds, 0.25), give_up_at=rival) < rival

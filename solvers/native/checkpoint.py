@@ -1,0 +1,184 @@
+"""Saving the searches of one call, and going on from them.
+
+Whatever is outside the saved subtrees was ruled out against the saved supports. So a later run
+refits those supports and searches those subtrees. It factors each afresh: nothing that depends on
+a bound's inner workings is saved.
+"""
+
+import math
+import time
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated, Any, Protocol
+
+import numpy as np
+from pydantic import Field, ValidationError
+
+from mipbss.solvers.incumbent import Incumbent
+from mipbss.solvers.native.fingerprint import ROUNDING, Fingerprint, Record
+from mipbss.solvers.native.frontier import Frontier
+from mipbss.solvers.native.subtree import Subtree
+from mipbss.solvers.problem import Problem
+
+SOONEST_SECONDS, LATEST_SECONDS = 0.5, 30.0  # between saves
+_SAVING_SHARE = 0.03
+
+Count = Annotated[int, Field(ge=0, lt=2**63)]
+Share = Annotated[float, Field(ge=0, le=2)]  # of the empty model's objective, or of the search
+
+
+class Store(Protocol):
+    """Where the state is kept, as JSON values. Its methods raise ValueError."""
+
+    def read(self) -> Any: ...
+    def write(self, state: Any) -> None: ...
+    def refusal(self, reason: str) -> ValueError: ...
+
+
+class _Support(Record):
+    k: Count
+    terms: list[Count]
+    objective: Share
+
+
+class _Subtree(Record):
+    included: list[Count]
+    free: Annotated[str, Field(pattern="^([0-9a-f]{2})*$")]  # a bit for each term, in hexadecimal
+    bound: Annotated[float, Field(ge=0)]
+    share: Share
+
+
+class _Search(Record):
+    sizes: list[Count]
+    nodes: Count
+    method: Annotated[str, Field(pattern="^[a-z-]*$")]
+    open: list[_Subtree]
+
+
+class _State(Record):
+    problem: Fingerprint
+    supports: list[_Support]
+    searches: list[_Search]
+
+
+class Checkpoint:
+    """Follows a call's incumbents and frontiers, and writes them to a Store now and then."""
+
+    def __init__(self, store: Store):
+        self._store = store
+        self._incumbents: dict[int, Incumbent] = {}
+        self._frontiers: dict[tuple[int, ...], Frontier] = {}
+        self._supports: list[_Support] = []
+
+    @contextmanager
+    def opened(self, problem: Problem, every_size: bool) -> Iterator[None]:
+        """Read the store, or refuse it. Save at once, and again however the search ends."""
+        self._problem, self._fingerprint = problem, Fingerprint.of(problem, every_size)
+        if (state := self._store.read()) is not None:
+            self._load(state)
+        self._store.write(self._state())  # If this cannot be done, say so before any work.
+        self._started = time.perf_counter()
+        self._next_save = self._started + SOONEST_SECONDS
+        try:
+            yield
+        finally:
+            self._save()
+
+    def follow(self, incumbent: Incumbent) -> None:
+        """Offer the supports that were saved for this size, and save its own from now on."""
+        for support in self._supports:
+            if support.k == incumbent.problem.k:
+                incumbent.offer(support.terms)
+        self._incumbents[incumbent.problem.k] = incumbent
+
+    def frontier(self, sizes: tuple[int, ...], fresh: Frontier) -> Frontier:
+        """The saved frontier of the tree that serves these sizes, or else the fresh one."""
+        return self._frontiers.setdefault(sizes, fresh)
+
+    def sizes_sharing(self, k: int) -> int:
+        """How many sizes share the saved tree of this one. 0 if there is none."""
+        return next((len(sizes) for sizes in self._frontiers if k in sizes), 0)
+
+    def save_if_due(self) -> None:
+        if (now := time.perf_counter()) >= self._next_save:
+            self._save()
+            pause = min(max((now - self._started) / 10, SOONEST_SECONDS), LATEST_SECONDS)
+            self._next_save = now + max(pause, (time.perf_counter() - now) / _SAVING_SHARE)
+
+    def _save(self) -> None:
+        try:
+            self._store.write(self._state())
+        except ValueError as error:  # A full disk must not cost the result as well.
+            warnings.warn(f"{error} The search is not saved.", RuntimeWarning, stacklevel=1)
+
+    def _state(self) -> Any:
+        # Subtrees first: supports that are read later can only be better than those that pruned.
+        searches = [
+            _Search(
+                sizes=list(sizes),
+                open=[self._written(subtree) for subtree in frontier.open_subtrees()],
+                nodes=frontier.nodes,
+                method=frontier.method,
+            )
+            for sizes, frontier in self._frontiers.items()
+        ]
+        supports = [support for support in self._supports if support.k not in self._incumbents]
+        supports += [
+            _Support(k=k, terms=sorted(map(int, terms)), objective=fit.objective)
+            for k, incumbent in self._incumbents.items()
+            for terms, fit in incumbent.solutions
+        ]
+        return _State(problem=self._fingerprint, supports=supports, searches=searches).model_dump()
+
+    def _written(self, subtree: Subtree) -> _Subtree:
+        free = np.zeros(len(self._problem.terms), dtype=bool)
+        free[subtree.free] = True
+        return _Subtree(
+            included=sorted(map(int, subtree.included)),
+            free=np.packbits(free).tobytes().hex(),
+            bound=min(max(subtree.bound, 0.0), 2.0),  # No objective is outside these.
+            share=max(subtree.share, 0.0),
+        )
+
+    def _load(self, values: Any) -> None:
+        try:
+            state = _State.model_validate(values)
+        except ValidationError as error:
+            place = ".".join(map(str, error.errors()[0]["loc"])) or "state"
+            raise self._store.refusal(f"it is damaged (at {place!a:.60})") from None
+        if difference := self._fingerprint.difference(state.problem):
+            raise self._store.refusal(f"it is of another problem, which differs in {difference}")
+        for support in state.supports:
+            self._check(support)
+        self._supports = state.supports
+        for search in state.searches:
+            if not {support.k for support in state.supports}.issuperset(search.sizes):
+                raise self._store.refusal("it is damaged (a search has no support)")
+            frontier = Frontier(map(self._read, search.open), search.nodes, search.method)
+            self._frontiers[tuple(search.sizes)] = frontier
+
+    def _check(self, support: _Support) -> None:
+        problem, terms = self._problem, frozenset(support.terms)
+        if max(terms, default=-1) >= len(problem.terms) or not problem.rules.admits(
+            terms, support.k
+        ):
+            raise self._store.refusal("it is damaged (a support breaks the rules)")
+        # Inner products cannot see a change in a tiny residual, but a QR fit can.
+        fit = problem.fit(terms)
+        change = abs(math.sqrt(fit.objective) - math.sqrt(support.objective))
+        spread = 1 + np.abs(fit.coef).sum()
+        if change > ROUNDING * spread + 1e-3 * math.sqrt(fit.objective):
+            raise self._store.refusal("it is of another problem, whose supports fit differently")
+
+    def _read(self, subtree: _Subtree) -> Subtree:
+        problem, included = self._problem, frozenset(subtree.included)
+        free = np.flatnonzero(np.unpackbits(np.frombuffer(bytes.fromhex(subtree.free), np.uint8)))
+        chosen = [*(included - problem.rules.include), *free.tolist()]
+        if not (
+            len(subtree.free) == 2 * math.ceil(len(problem.terms) / 8)
+            and problem.rules.include <= included
+            and len(set(problem.free_terms).intersection(chosen)) == len(chosen)
+        ):
+            raise self._store.refusal("it is damaged (a subtree breaks the rules)")
+        return Subtree(included, free, subtree.bound, subtree.share)

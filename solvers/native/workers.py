@@ -1,0 +1,88 @@
+"""The caller's executor, as one call uses it. Dask does its own scheduling and retries."""
+
+import math
+import time
+import uuid
+from collections.abc import Callable, Collection
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import suppress
+from typing import Any
+
+from mipbss.solvers.native import slices
+from mipbss.solvers.problem import Problem
+
+_COUNT_SECONDS = 1.0
+_SEND_SECONDS = 60.0
+_DISMISS_SECONDS = 1.0
+
+
+class Workers:
+    """A `concurrent.futures.Executor`. There is no way to address each of its processes."""
+
+    def __init__(self, executor: Any, threads: int):
+        self.token = uuid.uuid4().hex
+        self._executor = executor
+        self._threads = getattr(executor, "_max_workers", threads)
+        self._shared = self.started = self.broken = False
+        self.owed = 0  # how many of the next orders must carry the problem
+
+    @property
+    def threads(self) -> int:
+        return int(self._threads)
+
+    def share(self, problem: Problem, seconds_left: float) -> None:
+        """See that each worker gets the problem once. One that misses it will ask."""
+        if not self._shared:
+            self._shared = True
+            self._send(problem, seconds_left)
+
+    def submit(self, order: slices.Order) -> Future:
+        future = self._executor.submit(slices.search_slice, order)
+        self.started = True
+        return future
+
+    def wait(self, futures: Collection[Future], seconds: float) -> set[Future]:
+        return wait(futures, seconds, FIRST_COMPLETED).done
+
+    def dismiss(self, forget: bool = True) -> None:
+        """End the running slices early, where they can be reached."""
+        slices.dismiss(self.token, forget)
+
+    def _send(self, problem: Problem, seconds_left: float) -> None:
+        self.owed = self.threads
+
+
+class DaskWorkers(Workers):
+    """A `dask.distributed.Client`, whose workers may come and go."""
+
+    def __init__(self, client: Any):
+        super().__init__(client.get_executor(pure=False), 1)
+        self._client = client
+        self._counted = -math.inf
+
+    @property
+    def threads(self) -> int:
+        if time.perf_counter() > self._counted + _COUNT_SECONDS:
+            # With no worker yet, one waiting task is what tells an adaptive cluster to grow.
+            self._threads = max(sum(self._client.nthreads().values()), 1)
+            self._counted = time.perf_counter()
+        return int(self._threads)
+
+    def dismiss(self, forget: bool = True) -> None:
+        if self._shared:
+            self._on_each(_DISMISS_SECONDS, slices.dismiss, self.token, forget)
+
+    def _send(self, problem: Problem, seconds_left: float) -> None:
+        # Unlike scattered data, this is not lost with a worker, and draws no tasks to one of them.
+        self._on_each(min(seconds_left, _SEND_SECONDS), slices.keep, self.token, problem)
+
+    def _on_each(self, seconds: float, function: Callable[..., None], *arguments: Any) -> None:
+        """Nothing depends on this reaching every worker, so none is waited for long."""
+        with suppress(OSError, RuntimeError):
+            self._client.run(function, *arguments, on_error="ignore", callback_timeout=seconds)
+
+
+def workers_of(executor: Any, threads: int) -> Workers:
+    """`threads` is how many slices to run at once, if the executor does not say."""
+    is_dask = hasattr(executor, "get_executor")
+    return DaskWorkers(executor) if is_dask else Workers(executor, threads)

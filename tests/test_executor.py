@@ -1,0 +1,231 @@
+import multiprocessing
+import os
+import signal
+import time
+from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
+from dataclasses import replace
+
+import families
+import pytest
+from long_searches import BRIEF, ENDLESS, assert_is_brief_answer, interrupt_when, noise
+from oracle import assert_matches_oracle
+
+import mipbss
+from mipbss.cli import main
+from mipbss.solvers import sizes
+from mipbss.solvers.goals import Ladder
+from mipbss.solvers.incumbent import Incumbent
+from mipbss.solvers.local_search import LocalSearch
+from mipbss.solvers.native import remote, slices
+from mipbss.statement import state_problem
+
+
+class Inline(Executor):
+    """Runs each slice at once, as if in a process of its own, and lets `fate` spoil it."""
+
+    _max_workers = 3
+
+    def __init__(self, fate=lambda number, order: order):
+        self.fate, self.orders = fate, []
+
+    def submit(self, function, order):
+        future = Future()
+        self.orders.append(order)
+        for call in slices._calls.values():
+            call.planners.clear()
+        try:
+            future.set_result(function(self.fate(len(self.orders), order)))
+        except OSError as error:
+            future.set_exception(error)
+        return future
+
+
+@pytest.fixture
+def poor_start(monkeypatch):
+    monkeypatch.setattr(LocalSearch, "start", lambda self, goal, stopped, seed: goal.offer(seed))
+    monkeypatch.setattr(LocalSearch, "restart", lambda self, goal, stopped: None)
+
+
+@pytest.mark.parametrize("family", families.FAMILIES)
+def test_slices_match_brute_force(family, poor_start, monkeypatch):
+    monkeypatch.setattr(remote, "SLICE_SECONDS", 0.0)
+    monkeypatch.setattr(remote, "_SECONDS_PER_THREAD", 0.0)
+    for seed in range(4):
+        X, y, k = families.awkward(family, seed, most_columns=9)
+        options = families.random_options(seed, *X.shape) | {"n_best": 1 + 2 * (seed == 3)}
+        try:
+            result = mipbss.solve(X, y, k, executor=Inline(), **options)
+        except ValueError:  # The rules cannot be met.
+            with pytest.raises(ValueError):
+                mipbss.solve(X, y, k, **options)
+        else:
+            assert result.status == "optimal"
+            assert_matches_oracle(result, X, y, k, **options)
+
+
+def test_a_path_whose_sizes_share_a_tree(poor_start, monkeypatch):
+    monkeypatch.setattr(sizes, "_sizes_to_share", lambda done, control: 4)
+    X, y = noise(30, 11)
+    executor = Inline()
+    for k, result in enumerate(mipbss.solve_path(X, y, executor=executor)):
+        assert result.status == "optimal"
+        assert_matches_oracle(result, X, y, k)
+    assert any(len(order.sizes) == 4 for order in executor.orders)
+    assert sum(order.problem is not None for order in executor.orders) <= Inline._max_workers
+
+
+def test_a_support_that_is_better_by_less_than_the_gap_still_comes_back():
+    problem = state_problem(*families.ORTHO, 2, gap=0.9).problem
+    ladder = Ladder([Incumbent(problem.of_size(1)), Incumbent(problem)])
+    slices.absorb(ladder, [[frozenset({1})], [frozenset({1, 2})]])
+    slices.absorb(ladder, [[frozenset({0})], [frozenset({0, 1})]])
+    assert slices.supports_of(ladder) == [[{0}], [{0, 1}]]
+
+
+def test_lost_slices_and_forgetful_workers_cost_only_time(poor_start):
+    def fate(number, order):
+        if number % 3 == 1:
+            raise OSError("lost")
+        if number == 5:
+            slices.dismiss(order.token, forget=True)
+        return order
+
+    assert_is_brief_answer(mipbss.solve(*BRIEF, executor=Inline(fate)))
+
+
+def test_a_slice_that_never_comes_back_is_never_counted_as_closed():
+    class Silent(Inline):
+        def submit(self, function, order):
+            self.orders.append(Future())
+            return self.orders[-1]
+
+    executor = Silent()
+    with pytest.warns(UserWarning, match="time limit"):
+        result = mipbss.solve(*noise(30, 12), 4, executor=executor, time_limit=0.2)
+    assert (result.status, result.lower_bound) == ("time_limit", 0)
+    assert [future.cancelled() for future in executor.orders] == [True]
+
+
+def test_a_scan_that_outlasts_a_slice_is_given_longer():
+    executor = Inline(lambda n, order: replace(order, most_seconds=order.most_seconds * 1e-3))
+    X, y = noise(20, 700)
+    assert mipbss.solve(X, y, 3, executor=executor).names == mipbss.solve(X, y, 3).names
+    assert executor.orders[-1].most_seconds > executor.orders[0].most_seconds
+
+
+def test_an_executor_that_takes_no_work_is_refused():
+    with ThreadPoolExecutor(1) as pool:
+        pass
+    with pytest.raises(ValueError, match=r"takes no work.*shutdown"):
+        mipbss.solve(*noise(30, 12), 4, executor=pool)
+
+
+def test_when_every_slice_fails_this_machine_finishes():
+    def fail(number, order):
+        raise OSError("no mipbss here")
+
+    X, y = noise(30, 12)
+    with pytest.warns(RuntimeWarning, match="no mipbss here"):
+        assert_matches_oracle(mipbss.solve(X, y, 4, executor=Inline(fail)), X, y, 4)
+
+
+def test_threads_stop_with_the_search():
+    with ThreadPoolExecutor(2) as pool:
+        with pytest.raises(KeyboardInterrupt) as caught:
+            mipbss.solve(*ENDLESS, executor=pool, progress=interrupt_when(lambda s: s.nodes > 100))
+        assert caught.value.result.status == "interrupted"
+        assert pool.submit(int).result(timeout=5) == 0
+    assert not slices._calls
+
+
+def test_a_process_pool_and_then_its_death():
+    with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool:
+        assert_is_brief_answer(mipbss.solve(*BRIEF, executor=pool))
+        victims = [pool.submit(os.getpid).result()]
+
+        def kill(snapshot):
+            if snapshot.nodes and snapshot.done < 1 and victims:
+                os.kill(victims.pop(), signal.SIGTERM)
+
+        with pytest.warns(RuntimeWarning, match="BrokenProcessPool"):
+            assert_is_brief_answer(mipbss.solve(*BRIEF, executor=pool, progress=kill))
+
+
+@pytest.fixture(scope="module")
+def client():
+    distributed = pytest.importorskip("distributed")
+    with (
+        distributed.LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+            worker_dashboard_address="127.0.0.1:0",
+        ) as cluster,
+        distributed.Client(cluster, set_as_default=False) as client,
+    ):
+        yield client
+
+
+def assert_nothing_is_left(client):
+    def leftovers():
+        tasks = client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks))
+        return tasks + sum(client.run(_held_by).values())
+
+    def _held_by(dask_worker):
+        from mipbss.solvers.native import slices
+
+        return len(dask_worker.state.executing) + len(slices._calls)
+
+    deadline = time.monotonic() + 30
+    while leftovers():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def test_dask_solves_and_sends_no_problem_with_its_tasks(client, monkeypatch):
+    orders, submit = [], client.submit
+    monkeypatch.setattr(
+        client, "submit", lambda f, order, **kw: orders.append(order) or submit(f, order, **kw)
+    )
+    assert_is_brief_answer(mipbss.solve(*BRIEF, executor=client))
+    X, y = noise(30, 10)
+    for k, result in enumerate(mipbss.solve_path(X, y, executor=client)):
+        assert_matches_oracle(result, X, y, k)
+    assert len(orders) > 2
+    assert all(order.problem is None for order in orders)
+    assert_nothing_is_left(client)
+
+
+def test_dask_time_limit_and_interrupt_leave_no_tasks(client):
+    snapshots = []
+    with pytest.warns(UserWarning, match="time limit"):
+        result = mipbss.solve(*ENDLESS, executor=client, time_limit=1, progress=snapshots.append)
+    assert result.status == "time_limit"
+    assert len(snapshots) > 1
+    assert_nothing_is_left(client)
+    with pytest.raises(KeyboardInterrupt) as caught:
+        mipbss.solve(*ENDLESS, executor=client, progress=interrupt_when(lambda s: s.nodes > 100))
+    assert caught.value.result.status == "interrupted"
+    assert_nothing_is_left(client)
+
+
+def test_the_command_takes_a_scheduler(client, capsys):
+    with pytest.raises(SystemExit) as caught:
+        main(["solve", "hitters", "-k", "6", "--json", "--scheduler", client.scheduler.address])
+    assert not caught.value.code
+    assert '"optimal"' in capsys.readouterr().out
+
+
+def test_a_dask_worker_is_killed_in_mid_search(client, poor_start):
+    pids, killed = client.run(os.getpid), []
+
+    def kill(snapshot):
+        busy = [worker for worker, tasks in client.processing().items() if tasks]
+        if snapshot.nodes and busy and not killed:
+            killed.append(pids[busy[0]])
+            os.kill(killed[0], getattr(signal, "SIGKILL", signal.SIGTERM))
+
+    assert_is_brief_answer(mipbss.solve(*BRIEF, executor=client, progress=kill))
+    assert killed
