@@ -121,7 +121,7 @@ def test_published_answers(shared_data, solver):
     for entry in json.loads((shared_data / "published.json").read_text()):
         table = pd.read_csv(shared_data / entry["file"], float_precision="round_trip")
         X, y = table.iloc[:, :-1], table.iloc[:, -1]
-        if solver == "enumerate" and X.shape[1] > 20:
+        if solver == "enumerate" and X.shape[1] > 15 and entry.get("k", 99) > 6:
             continue
         options = {"fit_intercept": entry["intercept"], "include": entry.get("include", ())}
         if "criterion" in entry:

@@ -36,12 +36,12 @@ def choose(
     firm = _write_scales(fits, scratch, depth, needed)
     for column in range(node.cursor, state.singles):
         if fits.norm_sq[depth, column] < NOT_FREE:
-            if state.work > state.work_limit:
-                return SUSPENDED
             state.work += (node.rank + 8) * gram.shape[1] / 8 + 40 * room + 60
             if not firm or _is_heavy(gram, fits, scratch, node, depth, column, needed, room):
                 return column
-        node.cursor = column + 1  # A light row stays light as other columns leave.
+            node.cursor = column + 1  # A light row stays light as other columns leave.
+            if state.work > state.work_limit:
+                return SUSPENDED
     return CLOSED
 
 

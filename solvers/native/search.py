@@ -76,8 +76,10 @@ class Search:
     def advance(self, seconds: float) -> None:
         """Search for about this long by the clock. Hand all back if another method takes the lead."""
         deadline, before = time.perf_counter() + seconds, self.seconds
-        while not self.finished and (left := deadline - time.perf_counter()) > 0:
+        left = seconds
+        while not self.finished and left > 0:
             self._step(max(left, 0.3 * seconds))
+            left = deadline - time.perf_counter()
         if self._charge and (leader := self._charge(self.seconds - before)) is not self.prepared:
             self.abandon(leader and leader.base)
 

@@ -1,0 +1,139 @@
+"""A seeded hunt for a wrong "optimal", too long for the test suite.
+
+    python tests/hunt.py small FIRST_SEED COUNT    against brute force
+    python tests/hunt.py mid FIRST_SEED COUNT      the engines against each other
+
+A disagreement is settled with 80-digit arithmetic, and printed with its seed.
+"""
+
+import sys
+import traceback
+import warnings
+from collections import Counter
+from contextlib import nullcontext
+from unittest.mock import patch
+
+import mpmath
+import numpy as np
+from families import FAMILIES, awkward, random_options
+from forcing import BOUNDS, solve_by
+from oracle import Oracle, assert_matches_oracle
+
+import mipbss
+from mipbss.solvers.control import Control
+from mipbss.solvers.native import threads, worker
+
+SMALL_WAYS = (*BOUNDS, *BOUNDS, "auto", "auto", "enumerate", "highs", "highs-sos", "highs-bigm")
+
+
+def precise_objective(X, y, columns, options):
+    """The objective of independent columns, on the data exactly as stored."""
+    with mpmath.workdps(80):
+        A = np.column_stack([X[:, columns], np.ones((len(y), options["fit_intercept"]))])
+        weights = mpmath.diag(list(options.get("sample_weight", np.ones(len(y)))))
+        A, target = mpmath.matrix(A.tolist()), mpmath.matrix(list(y))
+        gram, cross = A.T * weights * A, A.T * weights * target
+        for place in range(gram.rows):  # The faint term lets dependent groups through.
+            gram[place, place] += options.get("ridge", 0) * (place < len(columns))
+            gram[place, place] += mpmath.mpf(10) ** -50 * (gram[place, place] or 1)
+        gain = (cross.T * mpmath.lu_solve(gram, cross))[0] if gram.rows else 0
+        return float((target.T * weights * target)[0] - gain)
+
+
+def is_truly_worse(X, y, ours, other, options):
+    """Whether the support `ours` loses to `other` by more than the rounding of a QR fit."""
+    oracle = Oracle(X, y, **options)
+    first, second = (
+        precise_objective(X, y, [c for t in s for c in oracle.terms[t]], options)
+        for s in (ours, other)
+    )
+    return first > second + oracle.slack(max(second, 0), ours, other)
+
+
+def stopping_after(polls):
+    left = iter(range(polls))
+    return patch.object(Control, "stopped", property(lambda _: next(left, None) is None))
+
+
+def small(seed):
+    rng = np.random.default_rng([seed, 2])
+    X, y, k = awkward(list(FAMILIES)[seed % len(FAMILIES)], seed, most_columns=8 + (seed % 5 == 0) * 2)
+    options = random_options(seed, *X.shape, rules=rng.random() < 0.5)
+    way, n_best = rng.choice(SMALL_WAYS), int(rng.choice([1, 1, 1, 2, 5]))
+    search = {"n_best": n_best, "unaided": rng.random() < 0.8, "n_jobs": int(rng.choice([1, 3]))}
+    stops, on_path = rng.random() < 0.15, rng.random() < 0.08
+    search["function"] = mipbss.solve_path if on_path else mipbss.solve
+    with (
+        stopping_after(int(rng.integers(8))) if stops else nullcontext(),
+        patch.object(threads, "_ALONE_SECONDS", 0.0 if search["n_jobs"] > 1 else 1.0),
+        patch.object(worker, "SLICE_SECONDS", 1e-7),
+    ):
+        try:
+            found = solve_by(str(way), X, y, k, time_limit=10, **search, **options)
+        except ValueError as error:
+            if "highs-sos" in str(error):
+                return "no provable M"
+            assert Oracle(X, y, **options).best(k) is None, error
+            return "impossible rules"
+    for result in found if on_path else [found]:
+        assert stops or result.status == "optimal"
+        try:
+            assert_matches_oracle(result, X, y, result.k, n_best, **options)
+        except AssertionError:
+            oracle = Oracle(X, y, **options)
+            best = min(oracle.admissible(result.k), key=oracle.fit)
+            assert n_best == 1 and not stops and oracle.admits(result.names)
+            assert not is_truly_worse(X, y, result.names, best, options)
+            return "settled in our favour"
+    return "agreed"
+
+
+def mid(seed):
+    rng = np.random.default_rng([seed, 3])
+    d, k = [(18, 9), (26, 6), (36, 5), (60, 4), (130, 3)][seed % 5]
+    family = list(FAMILIES)[seed % len(FAMILIES)]
+    d = min(d, 60) if family == "ties" else d
+    X, y = FAMILIES[family](rng, int(rng.integers(max(k + 3, d // 2), 3 * d)), d)
+    options = random_options(seed, *X.shape, rules=rng.random() < 0.3)
+    options.pop("candidates", None)
+    n_best, oracle = int(rng.choice([1, 1, 3])), Oracle(X, y, **options)
+    ways = ["auto", *BOUNDS, *[["enumerate"], ["highs-sos"], [], []][seed % 4]]
+    try:
+        runs = [
+            solve_by(way, X, y, k, n_best=n_best, unaided=True, time_limit=20, **options)
+            for way in ways
+        ]
+    except ValueError as error:
+        assert "rules" in str(error), error
+        return "impossible rules"
+    for place in range(max(len(run.alternatives) for run in runs)):
+        best = min((run.alternatives[place] for run in runs), key=lambda r: r.objective)
+        for way, run in zip(ways, runs, strict=True):
+            ours = run.alternatives[place]
+            slack = oracle.slack(best.objective, ours.names, best.names)
+            if ours.lower_bound > best.objective + slack:
+                assert not is_truly_worse(X, y, ours.names, best.names, options), way
+                return "settled in our favour"
+    return "agreed" if all(run.status == "optimal" for run in runs) else "agreed, but timed out"
+
+
+def main(kind, first, count):
+    warnings.simplefilter("error")
+    warnings.simplefilter("ignore", mipbss.NotProvedWarning)
+    mipbss.solve(*awkward("pure_noise", 0)[:2], 3)
+    outcomes = Counter()
+    for seed in range(int(first), int(first) + int(count)):
+        try:
+            outcome = {"small": small, "mid": mid}[kind](seed)
+        except Exception:
+            outcome = "FAILED"
+            print(traceback.format_exc(limit=-2))
+        if outcome not in ("agreed", "impossible rules", "no provable M"):
+            print(f"{kind} {seed} ({list(FAMILIES)[seed % len(FAMILIES)]}): {outcome}", flush=True)
+        outcomes[outcome] += 1
+    print(dict(outcomes))
+    return outcomes["FAILED"] > 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))
