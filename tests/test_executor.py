@@ -17,6 +17,8 @@ from mipbss.solvers.goals import Ladder
 from mipbss.solvers.incumbent import Incumbent
 from mipbss.solvers.local_search import LocalSearch
 from mipbss.solvers.native import remote, slices
+from mipbss.solvers.native.frontier import Frontier
+from mipbss.solvers.native.subtree import whole_tree
 from mipbss.statement import state_problem
 
 
@@ -111,6 +113,12 @@ def test_a_scan_that_outlasts_a_slice_is_given_longer():
     X, y = noise(20, 700)
     assert mipbss.solve(X, y, 3, executor=executor).names == mipbss.solve(X, y, 3).names
     assert executor.orders[-1].most_seconds > executor.orders[0].most_seconds
+
+
+def test_many_small_subtrees_are_dealt_to_every_thread():
+    root = whole_tree(state_problem(*families.ORTHO, 2).problem)
+    assert Frontier([root._replace(share=0.001)] * 1000).count_hands(1 / 32) >= 31
+    assert Frontier([root, *[root._replace(share=1e-9)] * 1000]).count_hands(1 / 32) == 1
 
 
 def test_an_executor_that_takes_no_work_is_refused():
@@ -216,6 +224,15 @@ def test_the_command_takes_a_scheduler(client, capsys):
         main(["solve", "hitters", "-k", "6", "--json", "--scheduler", client.scheduler.address])
     assert not caught.value.code
     assert '"optimal"' in capsys.readouterr().out
+
+
+def test_a_client_that_closes_in_mid_search_leaves_it_to_this_machine(client):
+    other = type(client)(client.scheduler.address, set_as_default=False)
+    with pytest.warns(RuntimeWarning, match="this machine"):
+        result = mipbss.solve(*BRIEF, executor=other, progress=lambda snapshot: other.close())
+    assert_is_brief_answer(result)
+    with pytest.raises(ValueError, match="client is closed"):
+        mipbss.solve(*BRIEF, executor=other)
 
 
 def test_a_dask_worker_is_killed_in_mid_search(client, poor_start):

@@ -16,6 +16,7 @@ TESTS_PER_SECOND = 3e11  # a cautious guess from a data-centre GPU's cache bandw
 BRIEF_SECONDS = 0.1  # a scan this short is not worth a look at the CPU's methods
 _MOST_TERMS = 10
 _PROBES = 256
+_MARGIN = 5.0  # samples of the tree err low, and it was the GPU that was asked for
 
 
 class GpuPlanner(Planner):
@@ -25,7 +26,7 @@ class GpuPlanner(Planner):
         self.used_gpu = False
 
     def open(self, subtree: Subtree) -> Any:
-        """A Scan, where that is likely to beat all the CPU's threads."""
+        """A Scan, unless the CPU's threads would clearly be quicker."""
         sub = self._scannable(subtree)
         if sub is None:
             return super().open(subtree)
@@ -40,7 +41,7 @@ class GpuPlanner(Planner):
                 opened, subtree, seconds
             ):
                 return opened
-        self.used_gpu, self.first_method = True, self.first_method or "dominance"
+        self.used_gpu = True
         return Scan(self.goal, sub, subtree, plan)
 
     def _scannable(self, subtree: Subtree) -> Subproblem | None:
@@ -60,5 +61,5 @@ class GpuPlanner(Planner):
     def _cpu_wins(self, search: Search, subtree: Subtree, gpu_seconds: float) -> bool:
         """The tree also skips light rows high up, which on easy problems leaves almost nothing."""
         sampler = Search(self.goal, search.prepared, subtree._replace(share=1.0))
-        rival = gpu_seconds * self._threads
+        rival = gpu_seconds * self._threads / _MARGIN
         return sampler.sample(_PROBES, min(0.05 * gpu_seconds, 0.25), give_up_at=rival) < rival

@@ -26,6 +26,7 @@ _MOST_PREFIXES = 2**20
 _MOST_TESTS_PER_PREFIX = 1e10
 _FIRMLY_POSITIVE = 1e-6  # a smaller diagonal would magnify the float64 rounding in B
 _SAMPLED_EDGES = 4096
+_THIRD_COST = 2.5  # in tests of a pair: it reads two entries of B, and its edge from a queue
 
 
 class Plan(NamedTuple):
@@ -51,7 +52,7 @@ def plan_scan(goal: Goal, sub: Subproblem) -> Plan:
             blocks = blocks[:, 1:, 1:] - blocks[:, 1:, :1] * blocks[:, :1, 1:] / blocks[:, :1, :1]
         heavy = ~(4 * blocks[:, 0, 1] ** 2 < blocks[:, 0, 0] * blocks[:, 1, 1])
     thirds = heavy.sum() / max(len(heavy), 1) * 3 * sub.count / sub.size  # for the average pair
-    dominance, plain = Plan(3, 1 + 1.5 * thirds), Plan(2, 1.0)
+    dominance, plain = Plan(3, float(1 + _THIRD_COST * thirds)), Plan(2, 1.0)
     short_enough = dominance.tests_per_pair * sub.count**2 / 2 < _MOST_TESTS_PER_PREFIX
     return dominance if short_enough and dominance.tests(sub) < plain.tests(sub) else plain
 

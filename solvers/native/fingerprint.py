@@ -6,9 +6,10 @@ and the data through a few figures for each column, to within the rounding of th
 
 import hashlib
 from collections.abc import Iterable
+from typing import Annotated
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from mipbss.solvers.design import EPS
 from mipbss.solvers.problem import Problem
@@ -24,7 +25,7 @@ class Record(BaseModel):
 
 
 class Fingerprint(Record):
-    options: dict[str, str]
+    options: dict[str, Annotated[str, Field(pattern="^[ -~]*$")]]
     scales: list[float]  # of each column, and then of the target
     means: list[float]
     with_target: list[float]  # each one's inner product with the target, on the unit scale

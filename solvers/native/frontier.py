@@ -39,6 +39,12 @@ class Frontier:
             self._held.setdefault(worker, []).append(self._waiting[-1])
             return self._waiting.pop()
 
+    def count_hands(self, least: float) -> int:
+        """How many hands of at least this share the waiting subtrees make."""
+        with self._changed:
+            hands = (1 if part.share >= least else part.share / least for part in self._waiting)
+            return int(sum(hands))
+
     def claim_hand(self, worker: Hashable, among: int) -> list[Subtree]:
         """One in every `among` waiting subtrees, by size, and so a fair share. Largest first."""
         with self._changed:

@@ -20,6 +20,7 @@ SLICE_SECONDS = 0.3
 _SECONDS_PER_THREAD = 0.004  # so that this thread and the scheduler see at most 250 slices a second
 _SHORT_SLICE = 0.1  # of a whole one
 _MOST_PIECES = 32
+_TRIFLE, _HOARD = 0.25, 1.5  # times one thread's fair share of what is open
 _WATCH_SECONDS = 0.02
 _GRACE_SECONDS = 0.1  # beyond a slice's length, for the last replies
 _FAILURES_PER_THREAD = 3
@@ -48,6 +49,10 @@ def search_on_workers(
         dealer.recall()
 
 
+def slice_seconds(busy_threads: int, short: bool) -> float:
+    return max(SLICE_SECONDS * (_SHORT_SLICE if short else 1), _SECONDS_PER_THREAD * busy_threads)
+
+
 class _ExecutorError(Exception):
     """Its cause is what the executor raised."""
 
@@ -64,23 +69,25 @@ class _Dealer:
         self._patience = 1.0
         self._failures = 0  # since the last reply
 
-    @property
-    def _slice_seconds(self) -> float:
-        return max(SLICE_SECONDS, _SECONDS_PER_THREAD * self._threads)
-
     def deal(self) -> None:
         """Give each idle thread its share of the waiting subtrees."""
         frontier, workers = self._frontier, self._workers
         try:
             self._threads = workers.threads
             workers.share(self._goal.problem, self._control.seconds_left)
-            idle = self._threads - len(self._running)
-            hands = min(idle, frontier.waiting)
-            # With threads left idle, each hand is to come back soon, in pieces for them.
-            pieces = min(2 * math.ceil(idle / hands), _MOST_PIECES) if 0 < hands < idle else 0
+            if (idle := self._threads - len(self._running)) <= 0 or not frontier.waiting:
+                return
+            fair = sum(subtree.share for subtree in frontier.open_subtrees()) / self._threads
+            among = min(max(frontier.count_hands(_TRIFLE * fair), 1), self._threads)
+            hands = min(idle, among)
+            busy = len(self._running) + hands
             for dealt in range(hands):
                 claim = object()
-                order = self._order(frontier.claim_hand(claim, self._threads - dealt), pieces)
+                hand = frontier.claim_hand(claim, among - dealt)
+                # If threads are idle, or soon will be, the hand is to come back early, in pieces.
+                short = hands < idle or hand[0].share > _HOARD * fair
+                pieces = min(4 * math.ceil(self._threads / hands), _MOST_PIECES) if short else 0
+                order = self._order(hand, slice_seconds(busy, short), pieces)
                 self._running[workers.submit(order)] = claim, order
         except Exception as error:
             raise _ExecutorError from error
@@ -105,7 +112,8 @@ class _Dealer:
         try:
             if self._running and self._control.stopped:
                 self._workers.dismiss(forget=False)
-                left = min(self._slice_seconds, max(self._control.seconds_left, 0))
+                longest = max(order.seconds for _, order in self._running.values())
+                left = min(longest, max(self._control.seconds_left, 0))
                 deadline = time.perf_counter() + left + _GRACE_SECONDS
                 while self._running and (left := deadline - time.perf_counter()) > 0:
                     self.collect(left)
@@ -114,9 +122,8 @@ class _Dealer:
                 future.cancel()
             self._frontier.release_all()
 
-    def _order(self, subtrees: list[Subtree], pieces: int) -> Order:
+    def _order(self, subtrees: list[Subtree], seconds: float, pieces: int) -> Order:
         workers = self._workers
-        seconds = self._slice_seconds * (_SHORT_SLICE if pieces else 1)
         order = Order(
             token=workers.token,
             problem=self._goal.problem if workers.owed else None,

@@ -4,6 +4,7 @@ import threading
 import time
 from collections import OrderedDict
 from dataclasses import dataclass, field, replace
+from operator import attrgetter
 from typing import Any
 
 from mipbss.solvers.goals import Ladder
@@ -14,6 +15,7 @@ from mipbss.solvers.native.threads import one_blas_thread
 from mipbss.solvers.problem import Problem
 from mipbss.solvers.rules import Terms
 
+_SPLITTING_SECONDS = 0.005
 _KEPT_PROBLEMS = 4  # in case their callers never come to take them away
 
 Sizes = tuple[tuple[int, Terms], ...]  # each size that the tree serves, and the terms it leaves out
@@ -30,7 +32,7 @@ class Order:
     only: str | None
     seconds: float
     most_seconds: float
-    pieces: int  # if positive, others are idle: come back as soon as there are this many subtrees
+    pieces: int  # for idle workers: split the largest subtree that is left into about this many
 
 
 @dataclass(frozen=True)
@@ -122,10 +124,21 @@ def search_slice(order: Order) -> Reply | None:
     absorb(planner.goal, order.supports)
     clock = _Clock(order, frontier, started)
     with one_blas_thread():
-        work(frontier, planner, lambda: call.dismissed or clock.is_up(), fan_out=order.pieces > 0)
+        work(frontier, planner, lambda: call.dismissed or clock.is_up())
+        subtrees = sorted(frontier.open_subtrees(), key=attrgetter("share"))
+        if subtrees and order.pieces and not (call.dismissed or clock.cut_short):
+            parts, until = Frontier([subtrees.pop()]), time.perf_counter() + _SPLITTING_SECONDS
+            work(
+                parts,
+                planner,
+                lambda: parts.waiting >= order.pieces or time.perf_counter() > until,
+                fan_out=True,
+            )
+            subtrees += parts.open_subtrees()
+            frontier.nodes += parts.nodes
     return Reply(
         supports_of(planner.goal),
-        frontier.open_subtrees(),
+        subtrees,
         frontier.nodes,
         planner.first_method,
         time.perf_counter() - started,
@@ -148,8 +161,6 @@ class _Clock:
             return True
         if seconds > order.most_seconds:
             self._up = self.cut_short = True
-        elif 0 < order.pieces <= self._frontier.waiting:
-            self._up = True
         elif seconds > order.seconds:
             shape = [(part.included, len(part.free)) for part in self._frontier.open_subtrees()]
             self._shape_when_due = self._shape_when_due or shape

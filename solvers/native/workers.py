@@ -13,7 +13,7 @@ from mipbss.solvers.problem import Problem
 
 _COUNT_SECONDS = 1.0
 _SEND_SECONDS = 60.0
-_DISMISS_SECONDS = 1.0
+_ANSWER_SECONDS = 0.5
 
 
 class Workers:
@@ -62,15 +62,19 @@ class DaskWorkers(Workers):
 
     @property
     def threads(self) -> int:
+        if self._client.status == "closed":
+            raise ConnectionError("the Dask client is closed")
         if time.perf_counter() > self._counted + _COUNT_SECONDS:
-            # With no worker yet, one waiting task is what tells an adaptive cluster to grow.
-            self._threads = max(sum(self._client.nthreads().values()), 1)
+            with suppress(TimeoutError):  # A silent scheduler must not hold up a time limit.
+                counts = self._client.nthreads(callback_timeout=_ANSWER_SECONDS)
+                # With no worker yet, one waiting task is what tells an adaptive cluster to grow.
+                self._threads = max(sum(counts.values()), 1)
             self._counted = time.perf_counter()
         return int(self._threads)
 
     def dismiss(self, forget: bool = True) -> None:
         if self._shared:
-            self._on_each(_DISMISS_SECONDS, slices.dismiss, self.token, forget)
+            self._on_each(_ANSWER_SECONDS, slices.dismiss, self.token, forget)
 
     def _send(self, problem: Problem, seconds_left: float) -> None:
         # Unlike scattered data, this is not lost with a worker, and draws no tasks to one of them.
@@ -78,7 +82,7 @@ class DaskWorkers(Workers):
 
     def _on_each(self, seconds: float, function: Callable[..., None], *arguments: Any) -> None:
         """Nothing depends on this reaching every worker, so none is waited for long."""
-        with suppress(OSError, RuntimeError):
+        with suppress(Exception):
             self._client.run(function, *arguments, on_error="ignore", callback_timeout=seconds)
 
 
