@@ -1,7 +1,4 @@
-"""The GPU kernels' own source against brute force. test_gpu.py runs this in Numba's simulator.
-
-With a GPU, `python -m pytest tests/in_cuda_simulator.py` runs the same checks on it.
-"""
+"""The GPU kernels' own source against brute force. test_gpu.py runs this in Numba's simulator."""
 
 import math
 import sys
@@ -133,7 +130,7 @@ def test_options_and_a_ranked_list_with_copies():
 
 
 def test_more_doubts_than_a_launch_records(monkeypatch, poor_start):
-    monkeypatch.setattr(kernels, "DOUBTS", 2)
+    monkeypatch.setattr(device, "DOUBTS", 2)
     X, y = wide(2)
     assert_matches_oracle(mipbss.solve(X, y, 4, device="cuda"), X, y, 4)
 

@@ -12,6 +12,7 @@ from mipbss.solvers.gpu import kernels
 
 IN_USE = threading.Lock()  # Threads take turns, so that each launch is short when it is timed.
 
+DOUBTS = 512  # the most that one launch records
 _BLOCKS_TO_FILL = 4096  # a few for each block that a large GPU holds at once
 
 
@@ -37,7 +38,7 @@ class Device:
             binomials[taken] = binomials[taken - 1].cumsum() - binomials[taken - 1]
         self._binomials = cuda.to_device(binomials)
         self._count = cuda.to_device(np.zeros(1, np.int64))
-        self._sets = cuda.device_array((kernels.DOUBTS, depth + 3), np.int32)
+        self._sets = cuda.device_array((DOUBTS, depth + 3), np.int32)
 
     def write_matrix(self, pulls: np.ndarray, scales: np.ndarray) -> None:
         """Make B = (G - pulls pulls') * scales scales'."""
@@ -62,7 +63,7 @@ class Device:
         self._count.copy_to_device(np.zeros(1, np.int64))
         sets = self._sets.copy_to_host()[:count]
         distinct = np.unique(np.sort(sets, axis=1), axis=0)
-        return [columns[columns >= 0] for columns in distinct], count <= kernels.DOUBTS
+        return [columns[columns >= 0] for columns in distinct], count <= DOUBTS
 
     def _configured(self, kernel: Any, grid: int | tuple[int, int, int]) -> Any:
         with warnings.catch_warnings():  # A small problem cannot fill the GPU, and need not.

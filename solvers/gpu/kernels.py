@@ -22,7 +22,6 @@ from numpy import float32, int32, uint32
 cuda: Any = import_module("numba.cuda")  # Its names are stubs, whose types say nothing.
 Array = Any  # on the device
 
-DOUBTS = 512  # the most that one launch records
 _UNIT_ROUNDOFF = 2.0**-24
 _SIMULATED = os.environ.get("NUMBA_ENABLE_CUDASIM") == "1"
 
@@ -80,7 +79,7 @@ def scan_kernel(depth: int, tail: int, shape: Shape) -> Any:
     def doubt(found: Array, prefix: Array, known: int, i: int, j: int, q: int) -> None:
         count, sets = found
         slot = cuda.atomic.add(count, 0, 1)
-        if slot < DOUBTS:
+        if slot < len(sets):
             for t in range(depth):
                 sets[slot, t] = prefix[t] if t < known else -1
             sets[slot, depth], sets[slot, depth + 1], sets[slot, depth + 2] = i, j, q
@@ -212,7 +211,7 @@ def scan_kernel(depth: int, tail: int, shape: Shape) -> Any:
         if me == 0:
             queued[0] = 0
             unrank(binomials, lowest + cuda.blockIdx.x, prefix)
-            wanted = count[0] <= DOUBTS  # After an overflow, the launch will be made again.
+            wanted = count[0] <= len(sets)  # After an overflow, the launch is made again.
             for t in range(depth):
                 wanted = wanted and scales[prefix[t]] > 0
             wanted = wanted and factor_prefix(matrix, prefix, factor, found)
