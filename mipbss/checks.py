@@ -4,7 +4,7 @@ import math
 from collections.abc import Hashable, Iterable, Sequence
 from difflib import get_close_matches
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -14,7 +14,7 @@ def whole_number(value: Any, name: str, least: int) -> int:
         isinstance(value, Integral) or (isinstance(value, Real) and float(value).is_integer())
     ):
         raise ValueError(f"{name} must be a whole number, not {value!r}.")
-    number = math.trunc(value) if not isinstance(value, Integral) else int(value)
+    number = int(cast(int, value))
     if number < least:
         kind = "not be negative" if least == 0 else f"be at least {least}"
         raise ValueError(f"{name} must {kind}, but it is {value}.")

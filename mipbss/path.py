@@ -31,7 +31,7 @@ class Path:
         control: Control,
     ):
         self._statement, self._results, self._solutions = statement, results, solutions
-        self._limits: dict[str, Any] = {"time_limit": control.time_limit, "n_jobs": control.n_jobs}
+        self._seconds_left, self._n_jobs = max(control.seconds_left, 0.0), control.n_jobs
         self._chosen: dict[str, Result] = {}
         self.max_k = max_k
         self.seconds = control.seconds
@@ -57,7 +57,8 @@ class Path:
         """The model that "bic", "aic", "aicc", "ebic", "cp" or "adjr2" chooses.
 
         The criteria count columns. So where terms differ in width, the best model may be no
-        `path[k]`, and a further search over all supports of up to `max_k` terms finds it.
+        `path[k]`, and a further search over all supports of up to `max_k` terms finds it, within
+        what the path left of its time limit.
         """
         if criterion not in self._chosen:
             self._chosen[criterion] = self._choose(criterion)
@@ -127,7 +128,9 @@ class Path:
             return on_path
         goal = BestScore(presolve(replace(problem, n_best=1)), scoring, self._solutions[place])
         with watcher(None) as on_progress:
-            control = state_control(progress=on_progress, **self._limits)
+            control = state_control(
+                progress=on_progress, time_limit=self._seconds_left, n_jobs=self._n_jobs
+            )
             with control.catching_interrupts():
                 verdict = engines.prove_score(goal, control)
         found = with_first_copies(problem, goal.solutions[0])

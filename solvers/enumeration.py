@@ -177,7 +177,7 @@ class _Enumeration:
                 beside = tails - (heads @ tails.T)[:, :, None] * heads[:, None, :]
                 # A head is followed only by later columns, and by none if it adds nothing.
                 follows = np.arange(start + 1, count) > np.arange(start, stop)[:, None]
-                beside *= (follows & heads.any(axis=1)[:, None])[:, :, None]
+                beside *= (follows & np.any(heads, axis=1, keepdims=True))[:, :, None]
                 prefixes = [chosen | {term} for term in terms[start:stop]]
                 yield from self._pairs(
                     prefixes, terms[start + 1 :], beside, left[start:stop], noise[start + 1 :]

@@ -13,7 +13,7 @@ ENGINES = ("auto", "enumerate", "highs-bigm", "highs-sos", "highs")
 
 
 def solve_by(way, X, y, k, *, unaided=False, function=mipbss.solve, **options):
-    """`way` is a solver or a bound. Unaided, the search must find the optimum as well as prove it."""
+    """`way` is a solver or a bound. Unaided, the search must also find the optimum itself."""
     with ExitStack() as stack:
         if way in BOUNDS:
             stack.enter_context(patch.object(native, "run", partial(native.run, only=way)))

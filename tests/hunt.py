@@ -57,7 +57,9 @@ def stopping_after(polls):
 
 def small(seed):
     rng = np.random.default_rng([seed, 2])
-    X, y, k = awkward(list(FAMILIES)[seed % len(FAMILIES)], seed, most_columns=8 + (seed % 5 == 0) * 2)
+    X, y, k = awkward(
+        list(FAMILIES)[seed % len(FAMILIES)], seed, most_columns=8 + (seed % 5 == 0) * 2
+    )
     options = random_options(seed, *X.shape, rules=rng.random() < 0.5)
     way, n_best = rng.choice(SMALL_WAYS), int(rng.choice([1, 1, 1, 2, 5]))
     search = {"n_best": n_best, "unaided": rng.random() < 0.8, "n_jobs": int(rng.choice([1, 3]))}

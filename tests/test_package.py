@@ -59,7 +59,7 @@ def test_it_compiles_and_says_so_where_no_cache_can_be_written(tmp_path):
     """On the oldest 64-bit processor too, which has no wide vectors and no fused multiply-add."""
     (tmp_path / "file").touch()
     done = python(
-        "import mipbss; d = mipbss.instances.load('meatspec'); print(mipbss.solve(d.X, d.y, 5).rss)",
+        "import mipbss as m; d = m.instances.load('meatspec'); print(m.solve(d.X, d.y, 5).rss)",
         NUMBA_CACHE_LOCATOR_CLASSES="UserProvidedCacheLocator",
         NUMBA_CACHE_DIR=str(tmp_path / "file" / "cache"),
         NUMBA_CPU_NAME="generic",

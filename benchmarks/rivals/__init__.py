@@ -58,7 +58,7 @@ EXACT_PEERS = ("lmSubsets", "leaps", "OKRidge")
 
 
 def run(name, X, y, case, cache_folder=None):
-    """The rival's answer, or None if it is not installed, or does not take such a problem."""
+    """The rival's answer, or None if it is not installed, or cannot take such a problem."""
     if not RIVALS[name].installed() or not RIVALS[name].takes(*X.shape, case):
         return None
     table = np.column_stack([X, y])
@@ -69,7 +69,8 @@ def run(name, X, y, case, cache_folder=None):
     if not kept.exists():
         kept.parent.mkdir(parents=True, exist_ok=True)
         kept.write_text(json.dumps(_run(name, table, case)))
-    return Answer(*json.loads(kept.read_text()))
+    fields = json.loads(kept.read_text())
+    return fields and Answer(*fields)
 
 
 def _run(name, table, case):
@@ -97,6 +98,7 @@ def _run(name, table, case):
     if done.returncode == -9:
         return Answer(LIMIT_SECONDS, None)
     if done.returncode:
-        raise RuntimeError(f"{name} failed:\n{done.stderr}")
+        print(f"{name} failed: {done.stderr.strip().splitlines()[-1:]}", file=sys.stderr)
+        return None
     seconds, objective = map(float, done.stdout.split()[-2:])
     return Answer(seconds, objective) if seconds < LIMIT_SECONDS else Answer(LIMIT_SECONDS, None)

@@ -28,6 +28,7 @@ def okridge(X, y, k, ridge):
 def abess(X, y, k, ridge):
     from abess import LinearRegression
 
+    X = X[:, np.ptp(X, axis=0) > 0]  # It refuses constant columns.
     start = time.process_time()
     coef = LinearRegression(support_size=[k], fit_intercept=False).fit(X, y).coef_
     return time.process_time() - start, objective_of(X, y, np.flatnonzero(coef), ridge)

@@ -4,6 +4,7 @@ from mipbss.solvers.control import Control, Outcome
 from mipbss.solvers.incumbent import Goal
 from mipbss.solvers.memory import require_memory
 from mipbss.solvers.native.frontier import Frontier
+from mipbss.solvers.native.layout import FIRM_RIDGE
 from mipbss.solvers.native.remote import search_on_workers
 from mipbss.solvers.native.slices import rungs
 from mipbss.solvers.native.subtree import whole_tree
@@ -30,5 +31,10 @@ def _require_room(problem: Problem, threads: int) -> None:
     """The Gram matrix is shared, and each thread's screens take as much again."""
     count = len(problem.design.scales) - len(problem.columns_of(problem.rules.exclude))
     room = problem.k - len(problem.rules.include)
-    copies = 0 if room < 2 and problem.narrow else 1 + (threads if room > 2 else 0)
+    # Under a firm ridge, rows come on demand; the whole matrix is checked if it is ever needed.
+    firm = (
+        problem.design.ridge
+        and problem.design.penalty[~problem.design.constant].min(initial=1) > FIRM_RIDGE
+    )
+    copies = 0 if (room < 2 or firm) and problem.narrow else 1 + (threads if room > 2 else 0)
     require_memory(8 * copies * count**2, f"Searching among {count:,} columns")

@@ -17,7 +17,6 @@ from mipbss.solvers.incumbent import Goal
 from mipbss.solvers.native.methods import METHODS, Prepared, prepare
 from mipbss.solvers.native.obstacles import find_obstacle
 from mipbss.solvers.native.search import Search
-from mipbss.solvers.native.subproblem import Subproblem
 from mipbss.solvers.native.subtree import Subtree
 
 TRIAL_SECONDS = 1e-3
@@ -46,7 +45,7 @@ class Contest:
         return len(self._entered) + len(self._waiting) == 1 and self.obstacle.place < 0
 
     def charge(self, seconds: float) -> Prepared | None:
-        """Count time that a search has spent, and return the leader after any review that is due."""
+        """Count a search's time, and return the leader after any review that is due."""
         self._spent += seconds
         if self._spent > self._review_at:
             self.review()
@@ -88,11 +87,12 @@ class Contest:
         return best.prepared, best.seconds
 
     def _sharpened(self, estimates: list["_Estimate"]) -> "_Estimate | None":
-        """The least estimate, after more samples of those that are close. None if splitting wins."""
+        """The least estimate, after more samples of close ones. None if splitting wins."""
         spent = 0.0
         while True:
             best, ceiling = None, self._splitting_seconds()
-            for estimate in sorted(estimates[::-1], key=lambda estimate: estimate.cut_short):
+            # The newest first: one that has no estimate yet was entered because the others lost.
+            for estimate in sorted(estimates, key=lambda e: (e.cut_short, -estimates.index(e))):
                 if estimate.is_below(ceiling) or (best is None and ceiling == math.inf):
                     best, ceiling = estimate, estimate.seconds
             close = [estimate for estimate in estimates if estimate.is_below(_CLOSE * ceiling)]

@@ -34,7 +34,7 @@ class GramRows:
             absent = model.row_of[: sub.count] < 0
             if not absent[wanted].any():
                 return model
-            # Columns are in order of promise, so the first absent ones are the best to fill up with.
+            # Columns are in order of promise, so fill the batch up with the first absent ones.
             batch = np.union1d(wanted[absent[wanted]], np.flatnonzero(absent)[:_LEAST_BATCH])
             slots = np.arange(self._used, self._used + len(batch))
             if slots[-1] >= len(model.gram):

@@ -17,6 +17,8 @@ CLOSED = -1  # nothing under this node can beat the cutoff
 UNDECIDED = -2  # this step has no opinion
 SUSPENDED = -3  # out of time, or waiting for a Gram row; the step will go on where it stopped
 
+FIRM_RIDGE = 1e-3  # the least penalty, on the unit scale, that gives a bound by itself
+
 NOT_FREE = np.inf  # the squared norm that marks a chosen, excluded or padding column
 
 TERM = np.dtype(

@@ -8,10 +8,10 @@ import numpy as np
 from mipbss.solvers.incumbent import Goal
 from mipbss.solvers.native import splitting
 from mipbss.solvers.native.gram_rows import GramRows
-from mipbss.solvers.native.subtree import Base
 from mipbss.solvers.native.inverse import Inverse, invert
-from mipbss.solvers.native.layout import DOMINANCE, PERSPECTIVE, SUPERSET
+from mipbss.solvers.native.layout import DOMINANCE, FIRM_RIDGE, PERSPECTIVE, SUPERSET
 from mipbss.solvers.native.subproblem import Subproblem
+from mipbss.solvers.native.subtree import Base
 
 _MANY_COLUMNS = 3000  # above this, Gram rows on demand cost less than the whole matrix
 _SECONDS_PER_CUBE = 3e-11  # of the column count, for a few factorisations
@@ -82,13 +82,13 @@ METHODS = {
             _all_single(sub)
             and _has_ridge(sub)
             and sub.count > len(sub.target) / 4
-            and sub.penalty[: sub.count].min() > 1e-3
+            and sub.penalty[: sub.count].min() > FIRM_RIDGE
         ),
         lambda sub: 2.5e-4,
         _perspective(splitting.from_ridge),
     ),
     "perspective-eigenvalue": Method(
-        lambda sub: _all_single(sub) and 150 < sub.count <= len(sub.target),
+        lambda sub: _all_single(sub) and 150 < sub.count < 0.85 * len(sub.target),
         lambda sub: 2e-4 + _SECONDS_PER_CUBE * sub.count**3,
         _perspective(splitting.from_least_eigenvalue),
     ),

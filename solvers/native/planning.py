@@ -9,7 +9,7 @@ import numpy as np
 
 from mipbss.solvers.incumbent import Goal
 from mipbss.solvers.native.contest import TRIAL_SECONDS, Contest
-from mipbss.solvers.native.methods import METHODS, Prepared, prepare
+from mipbss.solvers.native.methods import METHODS, prepare
 from mipbss.solvers.native.obstacles import split_at
 from mipbss.solvers.native.search import Search
 from mipbss.solvers.native.subproblem import Subproblem, factor_subtree
@@ -54,11 +54,6 @@ class Planner:
             self._try_singles(sub)
             return []
         return self._start(sub, subtree._replace(included=sub.included, free=sub.term_ids))
-
-    def prepared(self, base: Base) -> Prepared | None:
-        """The factorisation that `base` names, with the method that now leads on it."""
-        contest = self._contest_for(base)
-        return contest and contest.leader
 
     def _start(self, sub: Subproblem, subtree: Subtree) -> Search | list[Subtree]:
         contest = self._new_contest(sub, self._methods_for(sub))

@@ -18,11 +18,11 @@ from mipbss.solvers.native.lanes import (
     bits,
     load,
     lowest_bit,
+    side_by_side,
     splat,
     sqrt,
     store,
     total,
-    side_by_side,
     where,
 )
 from mipbss.solvers.native.layout import CLOSED, NOT_FREE, SUSPENDED, UNDECIDED, Fits, Record

@@ -74,7 +74,7 @@ class Search:
         return subtrees
 
     def advance(self, seconds: float) -> None:
-        """Search for about this long by the clock. Hand all back if another method takes the lead."""
+        """Search for about this long by the clock. Hand all back if another method now leads."""
         deadline, before = time.perf_counter() + seconds, self.seconds
         left = seconds
         while not self.finished and left > 0:

@@ -114,7 +114,7 @@ def _examine(
         )
     else:
         node.children = node.free
-    if column == CLOSED or column == SUSPENDED:
+    if column in (CLOSED, SUSPENDED):
         return column
     node.fresh = False
     if room <= 3 and node.wide == 0 and state.can_screen:
