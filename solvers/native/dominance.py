@@ -20,6 +20,7 @@ from mipbss.solvers.native.layout import CLOSED, NOT_FREE, SUSPENDED, Fits, Reco
 
 _ROW, _LARGEST, _SCALES = range(3)  # rows of the scratch array
 _FIRMLY_POSITIVE = 1e-6
+_LONG_RUN = 8
 
 
 @routine
@@ -32,13 +33,18 @@ def choose(
     node.rest_bound, node.children = node.bound, node.free
     if node.free <= room and _fit_on_all_free(gram, fits, node, depth) >= cutoff:
         return CLOSED  # Valid: no subset of the free columns fits better than all of them.
-    state.work += gram.shape[1]
-    firm = _write_scales(fits, scratch, depth, needed)
+    # Near the leaves a test costs almost as much as a child, so a long run of heavy rows is trusted.
+    node.streak += 1
+    trusted = room <= 4 and node.streak > _LONG_RUN and node.streak % _LONG_RUN != 0
+    testing = not trusted and _write_scales(fits, scratch, depth, needed)
     for column in range(node.cursor, state.singles):
         if fits.norm_sq[depth, column] < NOT_FREE:
-            state.work += (node.rank + 8) * gram.shape[1] / 8 + 40 * room + 60
-            if not firm or _is_heavy(gram, fits, scratch, node, depth, column, needed, room):
+            if not testing:
                 return column
+            state.work += (node.rank + 10) * gram.shape[1] / 8 + 40 * room + 60
+            if _is_heavy(gram, fits, scratch, node, depth, column, needed, room):
+                return column
+            node.streak = 0
             node.cursor = column + 1  # A light row stays light as other columns leave.
             if state.work > state.work_limit:
                 return SUSPENDED

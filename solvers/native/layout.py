@@ -48,6 +48,7 @@ NODE = np.dtype(
         ("floor", "f8"),  # superset: the fit on all but the excluded columns
         ("dropped", "i8"),  # superset: rows of its factor in use
         ("cursor", "i8"),  # dominance and screens: the columns before this one are cleared
+        ("streak", "i8"),  # dominance: children since the last light row
         ("multiplier", "f8"),  # perspective: the price of a place in the support
         ("drift", "f8"),  # perspective: a bound on the rounding in its gradient
         ("norm_1", "f8"),  # perspective: |b|_1 after the last sweep

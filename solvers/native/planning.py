@@ -61,7 +61,8 @@ class Planner:
         assert first is not None
         search = Search(self.goal, first, subtree, contest.charge)
         if not contest.is_walkover:
-            search.spend(max(TRIAL_SECONDS, 0.1 * METHODS[first.base.method].seconds(sub)))
+            trial = max(TRIAL_SECONDS, 0.1 * METHODS[first.base.method].seconds(sub))
+            search.spend(trial if contest.obstacle.parts > 30 else 0.4 * trial)
             if not search.finished:
                 contest.review()
         subtree = subtree._replace(bound=max(subtree.bound, contest.bound))

@@ -254,7 +254,7 @@ def _start_child(node: Record, child: Record, plain: bool, full: bool) -> None:
     child.free, child.wide, child.children = node.free, node.wide, node.children
     child.floor, child.dropped = node.floor, node.dropped
     child.multiplier, child.drift, child.norm_1 = node.multiplier, node.drift, node.norm_1
-    child.unbounded, child.cursor = -1, 0
+    child.unbounded, child.cursor, child.streak = -1, 0, 0
     child.plain_child, child.closed, child.fresh = plain, full, True
     child.singles_clear = child.block_ready = child.screened = False
 
