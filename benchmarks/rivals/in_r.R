@@ -4,6 +4,10 @@ n <- as.integer(arguments[3])
 d <- as.integer(arguments[4])
 k <- as.integer(arguments[5])
 table <- matrix(readBin(arguments[2], "double", n * (d + 1)), n)
+# leaps fails on wide data unless it fits an intercept. Rotating the rows into one more dimension,
+# orthogonal to the intercept, leaves the problem as it was.
+wide <- d >= n
+if (wide) table <- qr.Q(qr(contr.helmert(n + 1))) %*% table
 X <- table[, 1:d]
 colnames(X) <- paste0("x", 1:d)
 y <- table[, d + 1]
@@ -13,9 +17,9 @@ library(arguments[1], character.only = TRUE)
 seconds <- system.time(
   if (arguments[1] == "leaps") {
     fit <- suppressWarnings(
-      regsubsets(X, y, nvmax = max(sizes), intercept = FALSE, really.big = TRUE)
+      regsubsets(X, y, nvmax = max(sizes), intercept = wide, really.big = TRUE)
     )
-    rss <- fit$ress[sizes, 1]
+    rss <- fit$ress[sizes + wide, 1]
   } else {
     fit <- lmSubsets_fit(X, y, nmin = min(sizes), nmax = max(sizes))
     rss <- with(fit$submodel, RSS[SIZE %in% sizes])
