@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from mipbss import checks
 from mipbss.solvers.memory import require_memory
 
 
@@ -37,6 +38,12 @@ class Encoding:
         matrix = as_matrix(X)
         self._check_width(matrix.shape[1])
         return matrix[:, list(needed)].astype(np.float64, copy=False)
+
+    def predict(self, X: Any, support: list[int], coef: np.ndarray, intercept: float) -> np.ndarray:
+        """A linear model's values for new data, of which only the support's columns are read."""
+        matrix = self.transform(X, support)
+        checks.finite_matrix(matrix, [self.columns[column] for column in support])
+        return matrix @ coef[support] + intercept
 
     def _check_width(self, width: int) -> None:
         if width != len(self.terms):

@@ -37,9 +37,7 @@ class LassoFit:
 
     def predict(self, X: Any) -> np.ndarray:
         """Fitted values for new data. A DataFrame's columns are matched by name."""
-        matrix = self.encoding.transform(X, self.support)
-        checks.finite_matrix(matrix, [self.columns[column] for column in self.support])
-        return matrix @ self.coef[self.support] + self.intercept
+        return self.encoding.predict(X, self.support, self.coef, self.intercept)
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values, ready for JSON. Here `support` holds the terms' names."""

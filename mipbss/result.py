@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from mipbss import checks
 from mipbss.encoding import Encoding
 from mipbss.solvers.control import Control, Snapshot, Status, relative_gap
 from mipbss.solvers.engines import Verdict
@@ -66,9 +65,7 @@ class Result:
 
     def predict(self, X: Any) -> np.ndarray:
         """Fitted values for new data. A DataFrame's columns are matched by name."""
-        matrix = self.encoding.transform(X, self.support)
-        checks.finite_matrix(matrix, [self.columns[column] for column in self.support])
-        return matrix @ self.coef[self.support] + self.intercept
+        return self.encoding.predict(X, self.support, self.coef, self.intercept)
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values, ready for JSON. Here `support` holds the terms' names."""

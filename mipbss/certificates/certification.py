@@ -1,8 +1,6 @@
 """`certify`: what can be proved about one support."""
 
 import math
-from collections.abc import Iterable
-from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -16,13 +14,14 @@ from mipbss.certificates.recovery import bound_recovery, obstacle
 from mipbss.certificates.report import Certificate
 from mipbss.certificates.solved import reusable, solve_quietly
 from mipbss.result import Interrupted, Result, warn_not_proved
-from mipbss.solvers.design import EPS
-from mipbss.solvers.fitting import EXACT_FIT, Fit, residual_sum_of_squares
+from mipbss.solvers.fitting import EXACT_FIT, residual_sum_of_squares
 from mipbss.solvers.rules import Terms
-from mipbss.statement import state_problem
+from mipbss.supports import broken_rule, objective_rounding, statement_of
 
 DEFAULT_SECONDS = 3.0
 """Without a time limit, how long the searches after the solve may take together."""
+
+_EPSILONS = 4  # the error in each column of a QR fit, which can set two tied supports apart
 
 
 def certify(
@@ -58,11 +57,12 @@ def certify(
         raise ValueError("certify takes no n_best: it always finds the best two supports.")
     sigma = None if sigma is None else positive(sigma, "sigma")
     beta_min = None if beta_min is None else positive(beta_min, "beta_min")
-    stating = {name: options[name] for name in signature(state_problem).parameters & options.keys()}
-    data = Input(state_problem(X, y, k, **stating))
+    data = Input(statement_of(X, y, k, options))
     if k is None:
-        terms = _admissible_terms(data, data.proper(data.positions(support)))
+        terms = data.terms(data.proper(data.positions(support)))
         k = len(terms)
+        if cause := broken_rule(data.statement, terms, k):
+            raise ValueError(f"The support breaks the rules: {cause}.")
     result = solve_quietly(X, y, k, n_best=2, time_limit=0.8 * deadline.left, **options)
     if support is None:
         terms = data.terms(data.proper(result.support))
@@ -83,23 +83,6 @@ def certify(
     return certificate
 
 
-def _admissible_terms(data: Input, support: list[int]) -> Terms:
-    terms, rules, spell = data.terms(support), data.problem.rules, data.statement.terms.spell
-    if rules.admits(terms, len(terms)):
-        return terms
-    if missing := rules.include - terms:
-        cause = f"it lacks {spell(missing)}, which include forces"
-    elif barred := rules.exclude & terms:
-        cause = f"it has {spell(barred)}, which exclude bars"
-    elif needed := rules.closure(terms) - terms:
-        cause = f"it lacks {spell(needed)}, which requires asks for"
-    elif clashes := [both for family in rules.at_most_one if len(both := family & terms) > 1]:
-        cause = f"at_most_one allows only one of {spell(clashes[0])}"
-    else:
-        cause = "it is not one of the candidates"
-    raise ValueError(f"The support breaks the rules: {cause}.")
-
-
 def _rank(data: Input, terms: Terms, k: int, result: Result) -> Certificate:
     """Set the support against the best two."""
     design, fitted = data.design, data.problem.fit(terms)
@@ -108,7 +91,8 @@ def _rank(data: Input, terms: Terms, k: int, result: Result) -> Certificate:
     rival = next((other for other in result.alternatives if other.support != support), None)
     gap = data.problem.gap * objective
     fits = [fitted] if rival is None else [fitted, data.problem.fit(data.touched(rival.support))]
-    rounding = _rounding(fits) * design.null_objective
+    rounding = EXACT_FIT + sum(objective_rounding(fit, _EPSILONS) for fit in fits)
+    rounding *= design.null_objective
     lead = math.inf if rival is None else rival.objective - objective
     if abs(lead) <= rounding:
         lead = 0.0
@@ -131,12 +115,6 @@ def _rank(data: Input, terms: Terms, k: int, result: Result) -> Certificate:
         centred=design.fit_intercept,
         rules_relaxed=data.problem.rules.link_terms and data.problem.rules.candidates is None,
     )
-
-
-def _rounding(fits: Iterable[Fit]) -> float:
-    """How far apart QR may put the objectives of two fits that tie, on the unit scale."""
-    errors = [(4 * EPS * (1 + np.abs(fit.coef).sum()), fit.objective) for fit in fits]
-    return EXACT_FIT + float(sum(2 * error * math.sqrt(objective) for error, objective in errors))
 
 
 def _separate(

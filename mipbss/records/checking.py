@@ -17,6 +17,7 @@ from mipbss.records.solutions import read_solution
 from mipbss.records.verifying import verify
 from mipbss.result import Result
 from mipbss.statement import state_control
+from mipbss.supports import broken_rule
 
 _STORED_TOLERANCE = 1e-10
 
@@ -112,7 +113,7 @@ def _check_file(
 
 def _inconsistency(case: Case, recorded: list[Score], referee: Referee) -> Finding | None:
     for entry, score in zip(case.ranking, recorded, strict=True):
-        if rule := referee.broken_rule(score.terms):
+        if rule := broken_rule(referee.statement, score.terms, referee.k):
             return Finding(Outcome.INFEASIBLE, f"The recorded support is not allowed: {rule}.")
         if abs(entry.objective - score.objective) > _slack(score):
             return Finding(

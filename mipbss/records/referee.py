@@ -1,20 +1,19 @@
 """Scoring supports from any source on one problem, by the QR fit that decides every solve."""
 
-import math
 import warnings
 from collections.abc import Hashable, Iterable
-from inspect import signature
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from mipbss.display import joined
 from mipbss.result import NotProvedWarning, Result
-from mipbss.solvers.design import EPS
 from mipbss.solvers.fitting import EXACT_FIT, residual_sum_of_squares
 from mipbss.solvers.rules import Terms
 from mipbss.solving import solve
-from mipbss.statement import state_problem
+from mipbss.supports import objective_rounding, statement_of
+
+_EPSILONS = 16  # the error in each column of a QR fit, with room for another machine's BLAS
 
 
 class Score(NamedTuple):
@@ -30,10 +29,7 @@ class Referee:
     """`options` are any keywords of `solve`."""
 
     def __init__(self, X: Any, y: Any, k: int, options: dict[str, Any]) -> None:
-        stating = {
-            name: options[name] for name in signature(state_problem).parameters & options.keys()
-        }
-        self.statement = state_problem(X, y, k, **stating)
+        self.statement = statement_of(X, y, k, options)
         self.problem, self.k = self.statement.problem, k
         self._X, self._y, self._options = X, y, options
 
@@ -52,9 +48,7 @@ class Referee:
 
     def score(self, terms: Terms) -> Score:
         design, fit = self.problem.design, self.problem.fit(terms)
-        # QR fits columns that are each off by a few eps, which moves the residual by this much.
-        error = 16 * EPS * (1 + float(np.abs(fit.coef).sum()))
-        rounding = EXACT_FIT + error * (2 * math.sqrt(fit.objective) + error)
+        rounding = EXACT_FIT + objective_rounding(fit, _EPSILONS)
         unit = design.null_objective
         rss = residual_sum_of_squares(design, fit)
         return Score(terms, fit.objective * unit, rss * unit, rounding * unit)
@@ -66,23 +60,6 @@ class Referee:
     def floor(self, score: Score) -> float:
         """The least objective that leaves this support optimal."""
         return score.objective * (1 - self.problem.gap) - score.rounding
-
-    def broken_rule(self, terms: Terms) -> str | None:
-        """Why this support is not admissible, if it is not."""
-        rules, spell = self.problem.rules, self.statement.terms.spell
-        if rules.admits(terms, self.k):
-            return None
-        if len(terms) > self.k:
-            return f"it has {len(terms)} terms ({self.spell(terms)}), but k is {self.k}"
-        if missing := rules.include - terms:
-            return f"it lacks {spell(missing)}, which include forces"
-        if barred := rules.exclude & terms:
-            return f"it has {spell(barred)}, which exclude bars"
-        if needed := rules.closure(terms) - terms:
-            return f"it lacks {spell(needed)}, which requires asks for"
-        if clashes := [both for family in rules.at_most_one if len(both := family & terms) > 1]:
-            return f"at_most_one allows only one of {spell(clashes[0])}"
-        return "it is not one of the candidates"
 
     def spell(self, terms: Terms) -> str:
         return joined(self.statement.terms.names[term] for term in sorted(terms))

@@ -14,6 +14,7 @@ from mipbss.records.referee import Referee, Score, excess, not_proved
 from mipbss.records.solutions import Solution, as_solution, read_solution
 from mipbss.result import Result
 from mipbss.solvers.rules import Terms
+from mipbss.supports import broken_rule
 
 DEFAULT_TOLERANCE = 1e-6
 # A solver that works from X'X knows an objective only to about this share of the empty model's.
@@ -49,7 +50,7 @@ def verify(
     interpreter = Interpreter(referee.statement)
     claim = interpreter.claim(said)
     terms = _terms_in_use(claim, interpreter, referee, tolerance)
-    if rule := referee.broken_rule(terms):
+    if rule := broken_rule(referee.statement, terms, referee.k):
         leaked = claim.terms is not None and terms != claim.terms
         counting = ", counting the non-zero coefficients outside its support" * leaked
         return Finding(Outcome.INFEASIBLE, f"The solution is not allowed{counting}: {rule}.")

@@ -1,0 +1,44 @@
+"""Judging a support that came from elsewhere: what certificates and recorded cases share."""
+
+import math
+from collections.abc import Mapping
+from inspect import signature
+from typing import Any
+
+import numpy as np
+
+from mipbss.solvers.design import EPS
+from mipbss.solvers.fitting import Fit
+from mipbss.solvers.rules import Terms
+from mipbss.statement import Statement, state_problem
+
+
+def statement_of(X: Any, y: Any, k: int | None, options: Mapping[str, Any]) -> Statement:
+    """The problem that `solve` would state, given any of its keywords."""
+    stating = signature(state_problem).parameters.keys() & options.keys()
+    return state_problem(X, y, k, **{name: options[name] for name in stating})
+
+
+def broken_rule(statement: Statement, terms: Terms, k: int) -> str | None:
+    """Why this support is not admissible, if it is not."""
+    rules, spell = statement.problem.rules, statement.terms.spell
+    if rules.admits(terms, k):
+        return None
+    if len(terms) > k:
+        listed = ", ".join(str(statement.terms.names[term]) for term in sorted(terms))
+        return f"it has {len(terms)} terms ({listed}), but k is {k}"
+    if missing := rules.include - terms:
+        return f"it lacks {spell(missing)}, which include forces"
+    if barred := rules.exclude & terms:
+        return f"it has {spell(barred)}, which exclude bars"
+    if needed := rules.closure(terms) - terms:
+        return f"it lacks {spell(needed)}, which requires asks for"
+    if clashes := [both for family in rules.at_most_one if len(both := family & terms) > 1]:
+        return f"at_most_one allows only one of {spell(clashes[0])}"
+    return "it is not one of the candidates"
+
+
+def objective_rounding(fit: Fit, epsilons: float) -> float:
+    """How far the objective moves, on the unit scale, if each column is off by this many eps."""
+    residual_error = epsilons * EPS * (1 + float(np.abs(fit.coef).sum()))
+    return residual_error * (2 * math.sqrt(fit.objective) + residual_error)
