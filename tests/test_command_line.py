@@ -1,5 +1,6 @@
 import io
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -178,7 +179,7 @@ def test_a_time_limit_exits_3_with_the_best_so_far(run, hard, line):
     status, out, err = run(f"{line} --time-limit 0.2", hard)
     assert status == 3
     assert "gap" in out
-    assert "Warning:" in err
+    assert err.count("not proved optimal") + err.count("before it was proved") == 1
 
 
 @pytest.mark.parametrize("line", ["solve -k 25", "path --max-k 25"])
@@ -196,6 +197,25 @@ def test_ctrl_c_exits_130_with_the_best_so_far(run, hard, monkeypatch, line):
     status, out, _ = run(f"{line} --time-limit 60 --json", hard)
     assert status == 130
     assert '"status": "interrupted"' in out
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals")
+def test_ctrl_c_does_not_wait_for_the_compiler(tmp_path):
+    line = [sys.executable, "-m", "mipbss", "solve", "diabetes64", "-k", "10"]
+    with subprocess.Popen(
+        line,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)},
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as command:
+        assert any("Compiling" in line for line in command.stderr)
+        command.send_signal(signal.SIGINT)
+        out, _ = command.communicate()
+    assert command.returncode == 130
+    assert "the search was interrupted" in out
+    assert not list(tmp_path.rglob("tree.search*.nbc"))
 
 
 def test_help_loads_nothing_heavy():

@@ -1,6 +1,8 @@
 """The `mipbss` command. Its modules import nothing heavy until a command runs."""
 
+import os
 import sys
+import threading
 from collections.abc import Sequence
 from importlib import import_module
 from typing import Annotated
@@ -8,7 +10,7 @@ from typing import Annotated
 import typer
 
 import mipbss
-from mipbss.cli.running import command
+from mipbss.cli.running import Exit, command
 
 # Each is a module of this package with a function of the same name.
 COMMANDS = [
@@ -41,9 +43,23 @@ def build_app(names: Sequence[str] = COMMANDS) -> typer.Typer:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run the command line, and exit with its status."""
+    owns_process = arguments is None
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     named = [name for name in arguments[:1] if name in COMMANDS]
-    build_app(named or COMMANDS)(arguments, prog_name="mipbss")
+    try:
+        build_app(named or COMMANDS)(arguments, prog_name="mipbss")
+    except SystemExit as ended:
+        if owns_process and ended.code == Exit.INTERRUPTED:
+            _abandon_threads()
+        raise
+
+
+def _abandon_threads() -> None:
+    """Python would wait for a thread that is compiling or factoring, which cannot be stopped."""
+    if sum(not thread.daemon for thread in threading.enumerate()) > 1:
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(Exit.INTERRUPTED)
 
 
 def _show_version(wanted: bool) -> None:

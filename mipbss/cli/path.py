@@ -1,5 +1,6 @@
 """`mipbss path`: the best subset of each size, and a choice among them."""
 
+import warnings
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -38,7 +39,10 @@ def path(
     save_predictions = new.saver(data, table)
     with search.keywords() as keywords:
         options = table.options | keywords
-        models = until_interrupted(mipbss.solve_path, table.X, table.y, max_k, **options)
+        with warnings.catch_warnings():
+            if criterion:  # The choice warns of the same unproved sizes.
+                warnings.simplefilter("ignore", mipbss.NotProvedWarning)
+            models = until_interrupted(mipbss.solve_path, table.X, table.y, max_k, **options)
         scores = models.to_frame()
         results = list(models)
         if not json:

@@ -26,7 +26,9 @@ def reproduce(
     seed: Seed = 0,
     jobs: Workers = None,
 ) -> None:
-    """Test the papers' claims, and report what is measured, whether or not it agrees.
+    """Test the papers' claims by experiment.
+
+    It reports what is measured, whether or not that agrees.
 
     Example: mipbss reproduce -o experiments
     """

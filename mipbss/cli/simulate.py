@@ -115,7 +115,9 @@ def simulate(
     ] = None,
     quiet: Quiet = False,
 ) -> Exit:
-    """Estimate how often exact selection and the Lasso recover a known support.
+    """Estimate how often a known support is recovered.
+
+    The methods are exact selection and the Lasso.
 
     Example: mipbss simulate ar -n 20,40,80 -d 30 -k 5 --rho 0.7 -o ar.csv --plot ar.png
     """

@@ -20,7 +20,9 @@ def verify(
     ] = 1e-6,
     junit: JUnit = None,
 ) -> Exit:
-    """Check that another solver's output is feasible, truthful and optimal.
+    """Check another solver's output.
+
+    It must be feasible, truthful and optimal.
 
     Example: mipbss verify hitters -k 6 --solution model.sol
     """
