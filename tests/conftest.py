@@ -1,6 +1,10 @@
 from pathlib import Path
 
 import pytest
+from long_searches import Brief, noise
+
+import mipbss
+from mipbss.solvers.local_search import LocalSearch
 
 SHARED = Path(__file__).parents[2] / "shared"
 
@@ -11,3 +15,21 @@ def shared_data():
     if not (SHARED / "data").is_dir():
         pytest.skip("../shared/data is not there")
     return SHARED / "data"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def compiled():
+    """So that no test's clock or standard error depends on whether it is the first to search."""
+    mipbss.solve(*noise(20, 50), 6, progress=False)
+
+
+@pytest.fixture(scope="session")
+def brief():
+    return Brief()
+
+
+@pytest.fixture
+def poor_start(monkeypatch):
+    """No local search, so that the tree itself must find the optimum."""
+    monkeypatch.setattr(LocalSearch, "start", lambda self, goal, stopped, seed: goal.offer(seed))
+    monkeypatch.setattr(LocalSearch, "restart", lambda self, goal, stopped: None)

@@ -13,7 +13,6 @@ from oracle import Oracle, assert_matches_oracle
 import mipbss
 from mipbss.solvers.gpu import device, kernels, planning, scan
 from mipbss.solvers.incumbent import Incumbent
-from mipbss.solvers.local_search import LocalSearch
 from mipbss.solvers.native.subproblem import factor_subtree
 from mipbss.solvers.native.subtree import whole_tree
 from mipbss.statement import state_problem
@@ -55,13 +54,6 @@ def quick_turns(monkeypatch):
     sys.setswitchinterval(1e-5)
     yield
     sys.setswitchinterval(before)
-
-
-@pytest.fixture
-def poor_start(monkeypatch):
-    """Leave all the finding to the search."""
-    monkeypatch.setattr(LocalSearch, "start", lambda self, goal, stopped, seed: goal.offer(seed))
-    monkeypatch.setattr(LocalSearch, "restart", lambda self, goal, stopped: None)
 
 
 @pytest.fixture(params=[2, 3], ids=["plain", "dominance"])

@@ -10,14 +10,13 @@ import families
 import fuzz_checkpoints
 import numpy as np
 import pytest
-from long_searches import BRIEF, assert_is_brief_answer, brief_answer, interrupt_when, noise
+from long_searches import interrupt_when, noise
 from oracle import assert_matches_oracle
 
 import mipbss
 from mipbss.checkpoint_file import CheckpointFile
 from mipbss.cli import main
 from mipbss.solvers import sizes
-from mipbss.solvers.local_search import LocalSearch
 from mipbss.solvers.native.planning import Planner
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -28,12 +27,6 @@ def file(tmp_path):
     return tmp_path / "run.json"
 
 
-@pytest.fixture
-def poor_start(monkeypatch):
-    monkeypatch.setattr(LocalSearch, "start", lambda self, goal, stopped, seed: goal.offer(seed))
-    monkeypatch.setattr(LocalSearch, "restart", lambda self, goal, stopped: None)
-
-
 def searches(file):
     return json.loads(file.read_text())["state"]["searches"]
 
@@ -42,30 +35,30 @@ def forbid_search(monkeypatch):
     monkeypatch.setattr(Planner, "open", lambda *_: pytest.fail("It searched."))
 
 
-def test_a_search_goes_on_through_many_interruptions(file, poor_start):
-    nodes, answer = [0], brief_answer()
+def test_a_search_goes_on_through_many_interruptions(file, poor_start, brief):
+    nodes, answer = [0], brief.answer
     for run in range(100):
         stop = interrupt_when(lambda s: s.nodes > nodes[-1] and s.done < 1)
         with ThreadPoolExecutor(2) as pool:
             where = {"executor": pool} if run % 3 == 1 else {"n_jobs": 1 + run % 2}
             try:
-                result = mipbss.solve(*BRIEF, checkpoint=file, progress=stop, **where)
+                result = mipbss.solve(*brief.problem, checkpoint=file, progress=stop, **where)
                 break
             except KeyboardInterrupt as interrupted:
                 assert interrupted.result.lower_bound <= answer.objective * (1 + 1e-12)
                 nodes.append(interrupted.result.nodes)
     assert len(nodes) > 1
-    assert_is_brief_answer(result)
+    brief.assert_solved(result)
     assert os.listdir(file.parent) == [file.name]
 
 
-def test_a_killed_run_resumes(file):
+def test_a_killed_run_resumes(file, brief):
     script = (
-        "import sys, time, mipbss; from long_searches import BRIEF\n"
+        "import sys, time, mipbss; from long_searches import Brief\n"
         "from mipbss.solvers.native.search import Search\n"
         "advance = Search.advance\n"
         "Search.advance = lambda self, seconds: (advance(self, seconds), time.sleep(0.2))\n"
-        "mipbss.solve(*BRIEF, n_jobs=1, checkpoint=sys.argv[1])"
+        f"mipbss.solve(*Brief.problem_of({brief.columns}), n_jobs=1, checkpoint=sys.argv[1])"
     )
     run = subprocess.Popen([sys.executable, "-c", script, file], cwd=Path(__file__).parent)
     try:
@@ -78,7 +71,7 @@ def test_a_killed_run_resumes(file):
     (saved,) = searches(file)
     assert 0 < sum(subtree["share"] for subtree in saved["open"]) < 1
     snapshots = []
-    assert_is_brief_answer(mipbss.solve(*BRIEF, checkpoint=file, progress=snapshots.append))
+    brief.assert_solved(mipbss.solve(*brief.problem, checkpoint=file, progress=snapshots.append))
     assert all(snapshot.nodes >= saved["nodes"] for snapshot in snapshots)
 
 

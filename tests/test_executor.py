@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import families
 import pytest
-from long_searches import BRIEF, ENDLESS, assert_is_brief_answer, interrupt_when, noise
+from long_searches import ENDLESS, interrupt_when, noise
 from oracle import assert_matches_oracle
 
 import mipbss
@@ -15,7 +15,6 @@ from mipbss.cli import main
 from mipbss.solvers import sizes
 from mipbss.solvers.goals import Ladder
 from mipbss.solvers.incumbent import Incumbent
-from mipbss.solvers.local_search import LocalSearch
 from mipbss.solvers.native import remote, slices
 from mipbss.solvers.native.frontier import Frontier
 from mipbss.solvers.native.subtree import whole_tree
@@ -40,12 +39,6 @@ class Inline(Executor):
         except OSError as error:
             future.set_exception(error)
         return future
-
-
-@pytest.fixture
-def poor_start(monkeypatch):
-    monkeypatch.setattr(LocalSearch, "start", lambda self, goal, stopped, seed: goal.offer(seed))
-    monkeypatch.setattr(LocalSearch, "restart", lambda self, goal, stopped: None)
 
 
 @pytest.mark.parametrize("family", families.FAMILIES)
@@ -84,7 +77,7 @@ def test_a_support_that_is_better_by_less_than_the_gap_still_comes_back():
     assert slices.supports_of(ladder) == [[{0}], [{0, 1}]]
 
 
-def test_lost_slices_and_forgetful_workers_cost_only_time(poor_start):
+def test_lost_slices_and_forgetful_workers_cost_only_time(poor_start, brief):
     def fate(number, order):
         if number % 3 == 1:
             raise OSError("lost")
@@ -92,7 +85,7 @@ def test_lost_slices_and_forgetful_workers_cost_only_time(poor_start):
             slices.dismiss(order.token, forget=True)
         return order
 
-    assert_is_brief_answer(mipbss.solve(*BRIEF, executor=Inline(fate)))
+    brief.assert_solved(mipbss.solve(*brief.problem, executor=Inline(fate)))
 
 
 def test_a_slice_that_never_comes_back_is_never_counted_as_closed():
@@ -146,9 +139,9 @@ def test_threads_stop_with_the_search():
     assert not slices._calls
 
 
-def test_a_process_pool_and_then_its_death():
+def test_a_process_pool_and_then_its_death(brief):
     with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool:
-        assert_is_brief_answer(mipbss.solve(*BRIEF, executor=pool))
+        brief.assert_solved(mipbss.solve(*brief.problem, executor=pool))
         victims = [pool.submit(os.getpid).result()]
 
         def kill(snapshot):
@@ -156,7 +149,7 @@ def test_a_process_pool_and_then_its_death():
                 os.kill(victims.pop(), signal.SIGTERM)
 
         with pytest.warns(RuntimeWarning, match="BrokenProcessPool"):
-            assert_is_brief_answer(mipbss.solve(*BRIEF, executor=pool, progress=kill))
+            brief.assert_solved(mipbss.solve(*brief.problem, executor=pool, progress=kill))
 
 
 @pytest.fixture(scope="module")
@@ -192,12 +185,12 @@ def assert_nothing_is_left(client):
         time.sleep(0.05)
 
 
-def test_dask_solves_and_sends_no_problem_with_its_tasks(client, monkeypatch):
+def test_dask_solves_and_sends_no_problem_with_its_tasks(client, monkeypatch, brief):
     orders, submit = [], client.submit
     monkeypatch.setattr(
         client, "submit", lambda f, order, **kw: orders.append(order) or submit(f, order, **kw)
     )
-    assert_is_brief_answer(mipbss.solve(*BRIEF, executor=client))
+    brief.assert_solved(mipbss.solve(*brief.problem, executor=client))
     X, y = noise(30, 10)
     for k, result in enumerate(mipbss.solve_path(X, y, executor=client)):
         assert_matches_oracle(result, X, y, k)
@@ -226,16 +219,18 @@ def test_the_command_takes_a_scheduler(client, capsys):
     assert '"optimal"' in capsys.readouterr().out
 
 
-def test_a_client_that_closes_in_mid_search_leaves_it_to_this_machine(client):
+def test_a_client_that_closes_in_mid_search_leaves_it_to_this_machine(client, brief):
     other = type(client)(client.scheduler.address, set_as_default=False)
     with pytest.warns(RuntimeWarning, match="this machine"):
-        result = mipbss.solve(*BRIEF, executor=other, progress=lambda snapshot: other.close())
-    assert_is_brief_answer(result)
+        result = mipbss.solve(
+            *brief.problem, executor=other, progress=lambda snapshot: other.close()
+        )
+    brief.assert_solved(result)
     with pytest.raises(ValueError, match="client is closed"):
-        mipbss.solve(*BRIEF, executor=other)
+        mipbss.solve(*brief.problem, executor=other)
 
 
-def test_a_dask_worker_is_killed_in_mid_search(client, poor_start):
+def test_a_dask_worker_is_killed_in_mid_search(client, poor_start, brief):
     pids, killed = client.run(os.getpid), []
 
     def kill(snapshot):
@@ -244,5 +239,5 @@ def test_a_dask_worker_is_killed_in_mid_search(client, poor_start):
             killed.append(pids[busy[0]])
             os.kill(killed[0], getattr(signal, "SIGKILL", signal.SIGTERM))
 
-    assert_is_brief_answer(mipbss.solve(*BRIEF, executor=client, progress=kill))
+    brief.assert_solved(mipbss.solve(*brief.problem, executor=client, progress=kill))
     assert killed
