@@ -90,6 +90,13 @@ def test_bounds_on_a_fixed_design_are_the_certificates():
     assert lasso.error_q95 < lasso.error_bound == pytest.approx(bounds.prediction)
 
 
+@pytest.mark.parametrize("k", [4, 5])
+def test_the_lasso_has_a_finite_bound_on_a_wide_design(k):
+    options = {"methods": ["lasso"], "fixed_design": True, "trials": 20}
+    (lasso,) = mipbss.simulate("gaussian", n=50, d=60, k=k, **options).summary.itertuples()
+    assert lasso.error_q95 < lasso.error_bound < np.inf
+
+
 @pytest.mark.parametrize("design", DESIGNS)
 def test_every_named_design_is_recovered_without_noise(design):
     summary = mipbss.simulate(design, n=30, d=12, k=2, sigma=[0, 0.01], trials=3).summary

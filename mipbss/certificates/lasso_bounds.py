@@ -37,14 +37,18 @@ def lasso_error_bounds(
     *,
     sigma: float,
     delta: float = 0.05,
+    gap: float = 0.01,
     time_limit: float | None = DEFAULT_TIME_LIMIT,
 ) -> LassoErrorBounds:
-    """Bound the constrained Lasso's errors, if the true beta has this support."""
-    deadline = Deadline(time_limit)
+    """Bound the constrained Lasso's errors, if the true beta has this support.
+
+    The search for gamma ends at the relative `gap`. A wider one is quicker, and loosens the bounds.
+    """
+    deadline, gap = Deadline(time_limit), positive(gap, "gap", below=1)
     sigma, delta = positive(sigma, "sigma"), positive(delta, "delta", below=1)
     data = Input.of(X)
     inside, norms = data.proper(data.positions(support)), data.columns.norms
-    gamma = cone_eigenvalue(data.columns, inside, 0.01, deadline)
+    gamma = cone_eigenvalue(data.columns, inside, gap, deadline)
     if gamma.lower == 0:
         return LassoErrorBounds(math.inf, math.inf, math.inf, gamma)
     # The error e lies in the cone, so |e|_1 <= 2 sqrt(k) |e_S| <= 2 sqrt(k / (gamma n)) |Xe|. The

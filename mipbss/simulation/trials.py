@@ -18,7 +18,9 @@ BOUND_DRAWS = 5
 # The size of a design, and not the clock, decides whether a bound gets a search or its quick and
 # weaker form. So the bounds are the same on every machine.
 _MOST_COMPETITORS = 5e6
-_MOST_CONE_SIZE, _MOST_CONE_COLUMNS = 3, 500
+_MOST_CONE_COLUMNS = 500
+# By the support's size. The search visits 2^(size - 1) orthants, and splits each to reach its gap.
+_CONE_GAPS = {1: 0.01, 2: 0.01, 3: 0.01, 4: 0.1, 5: 0.5}
 _SEARCH_SECONDS = 30.0
 
 
@@ -150,6 +152,11 @@ def _error_bound(drawn: Instance) -> float:
     size, d = len(drawn.support), drawn.X.shape[1]
     if not drawn.sigma or size == d:
         return math.nan
-    seconds = _SEARCH_SECONDS * (size <= _MOST_CONE_SIZE and d <= _MOST_CONE_COLUMNS)
-    bounds = lasso_error_bounds(drawn.X, drawn.support, sigma=drawn.sigma, time_limit=seconds)
+    bounds = lasso_error_bounds(
+        drawn.X,
+        drawn.support,
+        sigma=drawn.sigma,
+        gap=_CONE_GAPS.get(size, 0.5),
+        time_limit=_SEARCH_SECONDS * (size in _CONE_GAPS and d <= _MOST_CONE_COLUMNS),
+    )
     return bounds.prediction
