@@ -43,8 +43,8 @@ def path(name: str) -> Path:
 
 def load(name: str) -> Dataset:
     """Read a bundled data set. Each call returns a fresh copy."""
-    import pandas as pd
+    from pyarrow import csv
 
-    table = pd.read_csv(path(name), float_precision="round_trip")
+    table = csv.read_csv(path(name)).to_pandas()  # Unlike pandas, it rounds numbers correctly.
     y = table.pop(table.columns[-1])
     return Dataset(name, table, y)

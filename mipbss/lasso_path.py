@@ -120,7 +120,7 @@ class ActiveSet:
         self._amounts = goal
         for place in np.flatnonzero(goal <= 1e-6 * self._size):
             # Without this column, its KKT condition would be off by this much.
-            row = solve_triangular(self._R, np.arange(len(goal)) == place, trans="T")
+            row = solve_triangular(self._R, np.eye(1, len(goal), int(place))[0], trans="T")
             if goal[place] / (row @ row) <= _NEGLIGIBLE * self._size:
                 self._drop(int(place))
                 return False

@@ -119,7 +119,7 @@ def test_meatspec_has_the_digits_that_inner_products_lose():
 @pytest.mark.parametrize("solver", ["auto", "enumerate"])
 def test_published_answers(shared_data, solver):
     for entry in json.loads((shared_data / "published.json").read_text()):
-        table = pd.read_csv(shared_data / entry["file"], float_precision="round_trip")
+        table = pd.read_csv(shared_data / entry["file"], engine="pyarrow")
         X, y = table.iloc[:, :-1], table.iloc[:, -1]
         if solver == "enumerate" and X.shape[1] > 15 and entry.get("k", 99) > 6:
             continue
