@@ -5,14 +5,12 @@ imports and compilation are not timed.
 """
 
 import math
-from collections.abc import Callable
 from functools import partial
-from time import perf_counter
-from typing import Any
 
 import numpy as np
 
 import mipbss
+from benchmarks.timing import report_seconds, timed
 
 CORRELATIONS = (0.0, 0.5, 0.9)
 
@@ -24,19 +22,6 @@ def design(n: int, d: int, s: int, correlation: float) -> tuple[np.ndarray, np.n
     X = rng.standard_normal((n, d)) @ np.linalg.cholesky(correlation**lags).T
     support = np.linspace(0, d - 1, s).astype(int).tolist()
     return X, X[:, support].sum(axis=1) + 0.5 * rng.standard_normal(n), support
-
-
-def timed(call: Callable[..., Any], *arguments: Any, **options: Any) -> tuple[Any, float]:
-    start = perf_counter()
-    return call(*arguments, **options), perf_counter() - start
-
-
-def report(
-    case: str, seconds: float, target: float | None, detail: object, ok: bool = True
-) -> None:
-    verdict = "" if target is None else "met" if ok and seconds < target else "MISSED"
-    goal = "" if target is None else f"under {target:g} s"
-    print(f"{case:<52}{seconds:8.3f} s  {goal:<11}{verdict:<7}{detail}", flush=True)
 
 
 def warm_up() -> None:
@@ -51,9 +36,9 @@ def separability() -> None:
     for n, d, s, target in ((500, 60, 11, 2), (500, 60, 40, None), (200, 500, 5, None)):
         for correlation in CORRELATIONS:
             X, _, support = design(n, d, s, correlation)
-            found, seconds = timed(mipbss.separability, X, support, time_limit=20)
+            seconds, found = timed(mipbss.separability, X, support, time_limit=20)
             case = f"separability, {n} x {d}, s = {s}, correlation {correlation}"
-            report(
+            report_seconds(
                 case, seconds, target, f"{found}, of {math.comb(d, s):.0e} supports", found.exact
             )
 
@@ -62,17 +47,17 @@ def restricted_eigenvalue() -> None:
     for s, gap, target in ((2, 0.01, 10), (3, 0.01, 10), (4, 0.01, 10), (4, 1e-6, None)):
         for correlation in CORRELATIONS:
             X, _, support = design(100, 200, s, correlation)
-            found, seconds = timed(mipbss.restricted_eigenvalue, X, support, gap=gap)
+            seconds, found = timed(mipbss.restricted_eigenvalue, X, support, gap=gap)
             case = f"gamma to {gap:g}, 100 x 200, s = {s}, correlation {correlation}"
-            report(case, seconds, target, found, found.lower >= 0.99 * found.upper)
+            report_seconds(case, seconds, target, found, found.lower >= 0.99 * found.upper)
 
 
 def comparison() -> None:
     for k in (3, 5):
         X, y, _ = design(200, 500, k, 0.5)
-        found, seconds = timed(mipbss.compare, X, y, k, time_limit=20)
+        seconds, found = timed(mipbss.compare, X, y, k, time_limit=20)
         solve = found.exact.seconds
-        report(
+        report_seconds(
             f"compare beyond its solve, 200 x 500, k = {k}",
             seconds - solve,
             1,
@@ -83,17 +68,17 @@ def comparison() -> None:
         ("lasso, radius = 6", partial(mipbss.lasso, radius=6)),
         ("lasso_of_size, k = 100", partial(mipbss.lasso_of_size, k=100)),
     ):
-        fit, seconds = timed(lasso, X, y)
-        report(f"{name}, 200 x 500", seconds, None, f"{len(fit.support)} columns")
+        seconds, fit = timed(lasso, X, y)
+        report_seconds(f"{name}, 200 x 500", seconds, None, f"{len(fit.support)} columns")
 
 
 def certification() -> None:
     for name, k in (("hitters", 6), ("diabetes64", 6), ("meatspec", 4)):
         data = mipbss.instances.load(name)
-        found, seconds = timed(mipbss.certify, data.X, data.y, k=k)
+        seconds, found = timed(mipbss.certify, data.X, data.y, k=k)
         solve = found.best.seconds
         detail = f"solve {solve:.3f} s, r = {found.separability}"
-        report(f"certify beyond its solve, {name}, k = {k}", seconds - solve, 5, detail)
+        report_seconds(f"certify beyond its solve, {name}, k = {k}", seconds - solve, 5, detail)
 
 
 if __name__ == "__main__":

@@ -2,13 +2,13 @@
 
 import statistics
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import pyscipopt
 
 import mipbss
+from benchmarks.timing import report_seconds, timed
 
 N, D, K, RHO, SNR = 200, 50, 5, 0.5, 1.0
 SEEDS = range(5)
@@ -27,9 +27,7 @@ def problem(seed: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def time_engine(X: np.ndarray, y: np.ndarray, solver: str, optimum: float) -> float:
-    start = time.perf_counter()
-    result = mipbss.solve(X, y, K, solver=solver, progress=False)
-    seconds = time.perf_counter() - start
+    seconds, result = timed(mipbss.solve, X, y, K, solver=solver, progress=False)
     if (result.status, result.solver) != ("optimal", solver) or not np.isclose(
         result.objective, optimum, rtol=1e-9
     ):
@@ -45,16 +43,15 @@ def time_scip(X: np.ndarray, y: np.ndarray, formulation: str, optimum: float) ->
         scip = pyscipopt.Model()
         scip.hideOutput()
         scip.setParam("limits/time", SCIP_SECONDS)
-        start = time.perf_counter()
-        scip.readProblem(str(path))
-        scip.optimize()
-        seconds = time.perf_counter() - start
+        seconds = timed(scip.readProblem, str(path))[0] + timed(scip.optimize)[0]
     proved = scip.getStatus() == "optimal" and np.isclose(scip.getObjVal(), optimum, rtol=1e-6)
     return seconds if proved else np.inf
 
 
-def summary(seconds: list[float]) -> str:
-    return f"median {statistics.median(seconds):7.3f} s, worst {max(seconds):7.3f} s"
+def report_worst(what: str, seconds: list[float], most: float | None = None) -> None:
+    report_seconds(
+        f"{what}, worst", max(seconds), most, f"median {statistics.median(seconds):.3f} s"
+    )
 
 
 def main() -> None:
@@ -64,10 +61,9 @@ def main() -> None:
     for formulation, target in TARGET_SECONDS.items():
         solver = f"highs-{formulation}"
         ours = [time_engine(X, y, solver, optimum) for X, y, optimum in cases]
-        verdict = "met" if max(ours) < target else "MISSED"
-        print(f"{solver:<12}{summary(ours)}   target {target:g} s: {verdict}", flush=True)
+        report_worst(solver, ours, target)
         theirs = [time_scip(X, y, formulation, optimum) for X, y, optimum in cases]
-        print(f"{'SCIP ' + formulation:<12}{summary(theirs)}   (inf: not in {SCIP_SECONDS:g} s)")
+        report_worst(f"SCIP {formulation} (inf: not in {SCIP_SECONDS:g} s)", theirs)
 
 
 if __name__ == "__main__":

@@ -3,25 +3,17 @@
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import mipbss
+from benchmarks.timing import report_seconds, timed
 from mipbss import instances, records, testing
 
 
-def report(label: str, work: Callable[[], object], target: float | None = None) -> None:
-    started, used = time.perf_counter(), time.process_time()
-    work()
-    seconds, used = time.perf_counter() - started, time.process_time() - used
-    goal = (
-        ""
-        if target is None
-        else f"  target {target:g} s: {'met' if seconds < target else 'MISSED'}"
-    )
-    print(f"{label:<58}{seconds:8.2f} s  ({used:.2f} s of CPU in this process){goal}", flush=True)
+def report(what: str, work: Callable[[], object], most: float | None = None) -> None:
+    report_seconds(what, timed(work)[0], most)
 
 
 def command(*arguments: str) -> None:

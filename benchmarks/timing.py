@@ -28,6 +28,11 @@ def fastest(function, repeats=3, budget=3.0, clock=time.perf_counter):
     return min(times), value
 
 
+def timed(function, *arguments, **options):
+    """(the seconds, the value) of one call."""
+    return fastest(partial(function, *arguments, **options), repeats=1)
+
+
 def solve_case(case, X, y, only=None, **options):
     """The results for a case: one, or one for each size from 1. `only` forces a bound."""
     options = {"ridge": case.ridge, "fit_intercept": False, "progress": False} | options
@@ -37,8 +42,15 @@ def solve_case(case, X, y, only=None, **options):
         return [mipbss.solve(X, y, case.k, **options)]
 
 
-def report(what, figure, target, met):
-    print(f"{what:<58} {figure:>22}   target {target:<14} {'met' if met else 'MISSED'}", flush=True)
+def report(what, figure, target=None, met=None, detail=""):
+    goal = "" if target is None else f"target {target:<14} {'met' if met else 'MISSED'}"
+    print(f"{what:<58} {figure:>22}   {goal}  {detail}".rstrip(), flush=True)
+
+
+def report_seconds(what, seconds, most=None, detail="", right=True):
+    """A time, beside the most that it may be. A result that is not `right` misses in any time."""
+    target = None if most is None else f"under {most:g} s"
+    report(what, f"{seconds:.3f} s", target, most is not None and right and seconds < most, detail)
 
 
 def processor():
