@@ -1,7 +1,7 @@
-"""Every function, estimator and command on three inputs: `python -m benchmarks.everyday [PART ...]`.
+"""Every function, estimator and command on three inputs: `python -m benchmarks.everyday`.
 
-Each cell is seconds, then peak memory in MB: for a function what it allocates, and for a command the
-whole process. A search that may not finish gets two seconds.
+Each cell is seconds, then peak memory in MB: what a function allocates, or all that a command
+holds. A search that may not finish gets two seconds.
 """
 
 import os

@@ -33,7 +33,7 @@ def choose(
     node.rest_bound, node.children = node.bound, node.free
     if node.free <= room and _fit_on_all_free(gram, fits, node, depth) >= cutoff:
         return CLOSED  # Valid: no subset of the free columns fits better than all of them.
-    # Near the leaves a test costs almost as much as a child, so a long run of heavy rows is trusted.
+    # Near the leaves a test costs almost as much as a child, so trust a long run of heavy rows.
     node.streak += 1
     trusted = room <= 4 and node.streak > _LONG_RUN and node.streak % _LONG_RUN != 0
     testing = not trusted and _write_scales(fits, scratch, depth, needed)
