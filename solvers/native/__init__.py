@@ -24,6 +24,8 @@ def run(problem: Problem, goal: Goal, control: Control, only: str | None = None)
         _require_room(problem, control.n_jobs)
         if search_on_threads(frontier, goal, control, only):
             solver = "native+cuda"
+        elif frontier.method == "enumerate":
+            solver = "enumerate"
     return Outcome(frontier.progress()[0], frontier.nodes, solver, method=frontier.method)
 
 

@@ -59,6 +59,8 @@ class Frontier:
     ) -> None:
         """Replace this worker's claims by what it still holds and what it gives back."""
         with self._changed:
+            if self.finished.is_set():
+                return
             self.nodes += nodes
             self._waiting += handed_back
             self._held[worker] = held
@@ -68,6 +70,12 @@ class Frontier:
                 self.finished.set()
             if handed_back or self.finished.is_set():
                 self._changed.notify_all()
+
+    def settle(self, method: str) -> None:
+        """Close everything, because the whole problem has been solved in another way."""
+        with self._changed:
+            self._waiting, self._held, self.method = [], {}, method
+            self.finished.set()
 
     def release(self, worker: Hashable) -> None:
         """Put back all that this worker holds, as it last reported it."""

@@ -1,14 +1,17 @@
 """The caller's thread during a search. Like the frontier, this does not load Numba."""
 
+import math
 import sys
 import time
 from typing import Any
 
+from mipbss.solvers import enumeration
 from mipbss.solvers.control import Control
-from mipbss.solvers.incumbent import Goal
+from mipbss.solvers.incumbent import Goal, Incumbent
 from mipbss.solvers.local_search import LocalSearch
 from mipbss.solvers.native.frontier import Frontier
 
+_QUICK_TO_ENUMERATE = 10**6
 _COMPILING = "Compiling the search kernel. This takes some seconds, and happens only once."
 
 
@@ -28,6 +31,8 @@ class Watch:
         if control.report_due:
             note = _COMPILING if _kernel_is_compiling() else ""
             control.report(self._goal, bound, done, frontier.nodes, note)
+        if self._enumerate_meanwhile():
+            return
         now = time.perf_counter()
         deadline = now + min(seconds, control.seconds_left)
         if self._spent < self._allowed(now - self._started, done):
@@ -36,6 +41,21 @@ class Watch:
             self._spent += time.perf_counter() - now
         else:
             frontier.finished.wait(max(deadline - now, 0))
+
+    def _enumerate_meanwhile(self) -> bool:
+        """Solve a small problem without the kernel, rather than let compiling use up its limit."""
+        goal, control = self._goal, self._control
+        if (
+            control.time_limit is None
+            or not _kernel_is_compiling()
+            or not isinstance(goal, Incumbent)
+        ):
+            return False
+        if enumeration.count_subsets(goal.problem) > _QUICK_TO_ENUMERATE:
+            return False
+        if enumeration.run(goal.problem, goal, control).lower_bound == math.inf:
+            self._frontier.settle("enumerate")
+        return True
 
     def _allowed(self, elapsed: float, done: float) -> float:
         """Seconds for local search: a few percent, or most of the start if no proof is in sight."""

@@ -21,7 +21,7 @@ class Workers:
 
     def __init__(self, executor: Any, threads: int):
         self.token = uuid.uuid4().hex
-        self._executor = executor
+        self.executor = executor
         self._threads = getattr(executor, "_max_workers", threads)
         self._shared = self.started = self.broken = False
         self.owed = 0  # how many of the next orders must carry the problem
@@ -37,7 +37,7 @@ class Workers:
             self._send(problem, seconds_left)
 
     def submit(self, order: slices.Order) -> Future:
-        future = self._executor.submit(slices.search_slice, order)
+        future = self.executor.submit(slices.search_slice, order)
         self.started = True
         return future
 
