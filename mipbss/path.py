@@ -15,6 +15,7 @@ from mipbss.solvers.control import Control, Status
 from mipbss.solvers.goals import BestScore, Scoring
 from mipbss.solvers.incumbent import Solution, with_first_copies
 from mipbss.solvers.presolve import presolve
+from mipbss.solvers.problem import Problem
 from mipbss.solvers.sizes import solve_sizes
 from mipbss.statement import Statement, state_control, state_problem
 
@@ -124,7 +125,7 @@ class Path:
             raise ValueError(f"There are too few rows for {criterion}: no model has a value.")
         place = scores.index(min(scores))
         on_path = self._results[self.sizes[place]]
-        if all(len(columns) == 1 for columns in problem.terms) and problem.rules.candidates is None:
+        if _size_fixes_rank(problem):
             return on_path
         goal = BestScore(presolve(replace(problem, n_best=1)), scoring, self._solutions[place])
         with watcher(None) as on_progress:
@@ -140,6 +141,16 @@ class Path:
         if control.interrupted:
             raise Interrupted(result)
         return result
+
+
+def _size_fixes_rank(problem: Problem) -> bool:
+    """Whether each term adds one to the rank, so that the best fit of a size has its best score."""
+    rules = problem.rules
+    if rules.candidates is not None or any(len(columns) != 1 for columns in problem.terms):
+        return False
+    # A required term enters even where it adds no rank.
+    terms = [*rules.include, *problem.free_terms]
+    return not rules.requires or problem.fit(terms).rank == len(terms)
 
 
 def _score(scoring: Scoring, result: Result) -> float:

@@ -144,4 +144,6 @@ def _weights(sample_weight: Any, n_rows: int) -> np.ndarray:
         raise ValueError(f"sample_weight is negative ({weights[row]:g}) in row {row} (0-based).")
     if not weights.any():
         raise ValueError("Every sample_weight is zero, so there are no rows to fit.")
+    if weights.max() > np.finfo(float).max / n_rows:
+        raise ValueError("sample_weight is too large: its sum could overflow. Rescale it.")
     return weights

@@ -5,7 +5,10 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from mipbss.solvers.control import Control, Outcome, Status
+from mipbss.solvers.design import EPS
 from mipbss.solvers.goals import BestScore
 from mipbss.solvers.incumbent import Goal, Incumbent, cutoff_below
 from mipbss.solvers.local_search import LocalSearch
@@ -113,9 +116,21 @@ def _is_settled(incumbent: Incumbent) -> bool:
     rules, free = problem.rules, problem.free_terms
     if incumbent.cutoff <= 0 or is_only_support(incumbent):
         return True
-    if len(incumbent.solutions[0].terms) == problem.k < len(rules.include) + len(free):
+    if len(incumbent.solutions) < problem.n_best:
         return False
-    return problem.span_bound([*rules.include, *free]) >= incumbent.cutoff
+    last, design = incumbent.solutions[-1].fit, problem.design
+    every_term = [*rules.include, *free]
+    others = np.zeros(len(design.scales), dtype=bool)
+    others[problem.columns_of(every_term)] = True
+    others[last.columns] = False
+    if not others.any():
+        return True
+    # The fit on every column is dear, so first see that no single one would help.
+    rounding = 16 * EPS * min(1 + math.sqrt(last.coef @ last.coef), 100)  # of a QR fit's residual
+    pulls = (design.target - design.matrix[:, last.columns] @ last.coef) @ design.matrix
+    if np.abs(pulls[others]).max() > 1e-4 * math.sqrt(last.objective) + rounding:
+        return False
+    return math.sqrt(problem.span_bound(every_term)) + rounding >= math.sqrt(incumbent.cutoff)
 
 
 def _try_candidates(problem: Problem, incumbent: Goal, control: Control) -> Outcome:

@@ -59,6 +59,12 @@ def residual_sum_of_squares(design: Design, fitted: Fit) -> float:
     return float(residual @ residual)
 
 
+def drop_costs(design: Design, fitted: Fit) -> np.ndarray:
+    """How much the objective rises without each one of the fit's columns."""
+    inverse = lapack.dtrtri(triangular_factor(stacked(design, fitted.columns)))[0]
+    return fitted.coef**2 / np.einsum("ij,ij->i", inverse, inverse)
+
+
 def stacked(design: Design, columns: Columns, *, with_target: bool = False) -> np.ndarray:
     """A copy of these columns, then the target, over a row for each column's ridge penalty."""
     return stack_penalty(

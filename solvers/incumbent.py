@@ -4,6 +4,7 @@ import math
 import threading
 from bisect import insort
 from collections.abc import Iterable
+from itertools import chain
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -124,7 +125,13 @@ def _completed(problem: Problem, solution: Solution) -> Solution:
 
 def without_redundant_terms(problem: Problem, solution: Solution) -> Solution:
     while solution.fit.rank < sum(len(problem.terms[t]) for t in solution.terms):
-        smaller = (s for s in _removals(problem, solution) if s.fit.rank >= solution.fit.rank)
+        used = set(solution.fit.columns.tolist())
+        unused = {t for t in solution.terms if used.isdisjoint(problem.terms[t])}
+        if unused := unused - problem.rules.include - problem.rules.needed:
+            solution = Solution(solution.terms - unused, solution.fit)
+            continue
+        removals = _removals(problem, solution, solution.terms)
+        smaller = (s for s in removals if s.fit.rank >= solution.fit.rank)
         if (found := next(smaller, None)) is None:
             break
         solution = found
@@ -132,15 +139,30 @@ def without_redundant_terms(problem: Problem, solution: Solution) -> Solution:
 
 
 def _without_idle_terms(problem: Problem, solution: Solution) -> Solution:
-    while found := next((s for s in _removals(problem, solution) if s.fit.exact), None):
+    """Drop the terms that an exact fit can do without: all at once, if it stays exact."""
+    while idle := _maybe_idle(problem, solution) - problem.rules.include:
+        rest = problem.rules.closure(solution.terms - idle)
+        at_once = [Solution(rest, problem.fit(rest))] if rest < solution.terms else []
+        smaller = chain(at_once, _removals(problem, solution, idle))
+        if (found := next((s for s in smaller if s.fit.exact), None)) is None:
+            break
         solution = found
     return solution
 
 
-def _removals(problem: Problem, solution: Solution) -> Iterable[Solution]:
+def _maybe_idle(problem: Problem, solution: Solution) -> Terms:
+    fitted = solution.fit
+    if not 0 < fitted.rank == len(problem.columns_of(solution.terms)):
+        return solution.terms
+    costs = fitting.drop_costs(problem.design, fitted)
+    vital = set(fitted.columns[costs > 4 * EXACT_FIT].tolist())
+    return frozenset(t for t in solution.terms if vital.isdisjoint(problem.terms[t]))
+
+
+def _removals(problem: Problem, solution: Solution, among: Terms) -> Iterable[Solution]:
     """The admissible supports left by removing one term with all that require it, last first."""
     rules = problem.rules
-    for term in sorted(solution.terms - rules.include, reverse=True):
+    for term in sorted(among - rules.include, reverse=True):
         rest = frozenset(
             t for t in solution.terms if t != term and term not in rules.needs.get(t, ())
         )

@@ -3,6 +3,7 @@
 This works on inner products, so its figures are rough. It only proposes to the Incumbent.
 """
 
+import time
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ _JITTER = 1e-11  # on the diagonal, so that dependent columns gain nothing inste
 _LEAST_GAIN = 1e-10
 _WHOLE_GRAM_WORK = 2e7  # multiplications up to which all inner products are taken at once
 _CACHED_ENTRIES = 2**24
+_GRACE_SECONDS = 0.05  # forward selection goes on for this long, even if there is no time left
 
 
 class _Model(NamedTuple):
@@ -33,6 +35,37 @@ class _Model(NamedTuple):
     objective: float
 
 
+class _WideTerms(NamedTuple):
+    """All the free terms of one width."""
+
+    terms: list[int]
+    columns: np.ndarray  # (count, width)
+    gram: np.ndarray  # (count, width, width)
+
+    def gains(self, model: _Model) -> np.ndarray:
+        loadings, cross = model.loadings.T[self.columns], model.cross[self.columns]
+        blocks = self.gram - loadings @ loadings.transpose(0, 2, 1)
+        try:
+            return np.einsum("ij,ij->i", np.linalg.solve(blocks, cross[..., None])[..., 0], cross)
+        except np.linalg.LinAlgError:  # Rounding has cancelled the jitter.
+            return np.einsum("ij,ij->i", cross, cross)
+
+
+def _wide_terms(problem: Problem) -> list[_WideTerms]:
+    by_width: dict[int, list[int]] = {}
+    for term in () if problem.narrow else problem.free_terms:
+        if (width := len(problem.terms[term])) > 1:
+            by_width.setdefault(width, []).append(term)
+    found = []
+    for width, terms in by_width.items():
+        columns = problem.columns_of(terms).reshape(-1, width)
+        data = problem.design.matrix.T[columns]
+        gram = data @ data.transpose(0, 2, 1)
+        gram[:, range(width), range(width)] = 1 + _JITTER
+        found.append(_WideTerms(terms, columns, gram))
+    return found
+
+
 class LocalSearch:
     def __init__(self, problem: Problem):
         design = problem.design
@@ -44,17 +77,28 @@ class LocalSearch:
             self._gram = design.matrix.T @ design.matrix
             np.fill_diagonal(self._gram, 1 + _JITTER)
         free = problem.free_terms
-        self._wide = [] if problem.narrow else [t for t in free if len(problem.terms[t]) > 1]
+        self._wide = _wide_terms(problem)
         single = free if problem.narrow else [t for t in free if len(problem.terms[t]) == 1]
         self._term_of = np.full(len(self._cross), -1)
         self._term_of[problem.columns_of(single)] = single
         self._choosable = (self._term_of >= 0).astype(float)
+        wide = np.array([term for batch in self._wide for term in batch.terms], dtype=np.intp)
+        self._gainers = np.append(self._term_of, wide)  # the term behind each gain
         self._random: np.random.Generator | None = None
         self._walker: _Model | None = None
+        self._latest: _Model | None = None  # on a path, the seed of the next size
 
     def start(self, incumbent: Goal, stopped: Callable[[], bool], seed: Terms) -> None:
         """Offer forward selection from the admissible support `seed`, improved by swaps."""
-        model = self._swapped(self._filled(self._model(seed), incumbent), incumbent, stopped)
+        problem = incumbent.problem
+        everything = problem.rules.include.union(problem.free_terms)
+        if problem.rules.admits(everything, min(problem.k, problem.design.n_rows - 2)):
+            incumbent.offer(everything)  # There is nothing to choose.
+            return
+        latest = self._latest
+        model = latest if latest is not None and latest.terms == seed else self._model(seed)
+        model = self._swapped(self._filled(model, incumbent, stopped), incumbent, stopped)
+        self._latest = model
         incumbent.offer(model.terms)
         if incumbent.problem.n_best > 1:
             for neighbour, _ in zip(
@@ -85,7 +129,7 @@ class LocalSearch:
         if walker is None or random.random() < 0.02:
             walker = self._model(incumbent.solutions[0].terms)
         shaken = self._model(self._shaken(walker.terms, incumbent, random))
-        model = self._swapped(self._filled(shaken, incumbent), incumbent, stopped)
+        model = self._swapped(self._filled(shaken, incumbent, stopped), incumbent, stopped)
         if model.objective < incumbent.cutoff:
             incumbent.offer(model.terms)
         # Sometimes walk on from a worse support, to leave a basin.
@@ -105,13 +149,19 @@ class LocalSearch:
                 kept = larger
         return kept
 
-    def _filled(self, model: _Model, incumbent: Goal) -> _Model:
-        """Add the most useful admissible term until there are k."""
+    def _filled(self, model: _Model, incumbent: Goal, stopped: Callable[[], bool]) -> _Model:
+        """Add the most useful admissible term until there are k. When late, add all at once."""
         rules, k = self._problem.rules, incumbent.problem.k
+        grace_ends = time.perf_counter() + _GRACE_SECONDS
         while len(model.terms) < k:
-            larger = (rules.closure(model.terms | {t}) for t in self._by_gain(model))
-            terms = next((s for s in larger if rules.admits(s, k)), None)
-            if terms is None:
+            late = time.perf_counter() > grace_ends and stopped()
+            terms = model.terms
+            for term in self._by_gain(model):
+                if rules.admits(larger := rules.closure(terms | {term}), k):
+                    terms = larger
+                    if not late or len(terms) == k:
+                        break
+            if terms == model.terms:
                 break
             model = self._grown(model, terms)
         return model
@@ -119,20 +169,12 @@ class LocalSearch:
     def _by_gain(self, model: _Model) -> Iterable[int]:
         gains = model.cross**2 / model.norm_sq * self._choosable
         gains[model.columns] = 0
-        terms = self._term_of
-        if wide := [t for t in self._wide if t not in model.terms]:
-            gains = np.append(gains, [self._wide_gain(model, t) for t in wide])
-            terms = np.append(terms, wide)
+        if self._wide:
+            gains = np.concatenate([gains, *(batch.gains(model) for batch in self._wide)])
         while gains[best := gains.argmax()] > _LEAST_GAIN * model.objective:
-            yield int(terms[best])
+            if (term := int(self._gainers[best])) not in model.terms:
+                yield term
             gains[best] = 0
-
-    def _wide_gain(self, model: _Model, term: int) -> float:
-        columns = np.array(self._problem.terms[term])
-        loadings = model.loadings[:, columns]
-        block = self._gram_rows(columns)[:, columns] - loadings.T @ loadings
-        _, solved, failed = lapack.dposv(block, model.cross[columns])
-        return 0.0 if failed else float(solved @ model.cross[columns])
 
     def _swapped(self, model: _Model, incumbent: Goal, stopped: Callable[[], bool]) -> _Model:
         while not stopped():

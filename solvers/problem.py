@@ -38,7 +38,9 @@ class Problem:
         return self.terms == tuple(zip(range(len(self.terms))))
 
     def of_size(self, k: int) -> "Problem":
-        return replace(self, k=k)
+        sized = replace(self, k=k)
+        vars(sized).update(free_terms=self.free_terms, narrow=self.narrow)  # the same for any k
+        return sized
 
     def columns_of(self, terms: Iterable[int]) -> np.ndarray:
         """These terms' columns, term by term."""

@@ -29,7 +29,7 @@ SMALL_WAYS = (*BOUNDS, *BOUNDS, "auto", "auto", "enumerate", "highs", "highs-sos
 def precise_objective(X, y, columns, options):
     """The objective of independent columns, on the data exactly as stored."""
     with mpmath.workdps(80):
-        A = np.column_stack([X[:, columns], np.ones((len(y), options["fit_intercept"]))])
+        A = np.column_stack([X[:, columns], np.ones((len(y), int(options["fit_intercept"])))])
         weights = mpmath.diag(list(options.get("sample_weight", np.ones(len(y)))))
         A, target = mpmath.matrix(A.tolist()), mpmath.matrix(list(y))
         gram, cross = A.T * weights * A, A.T * weights * target

@@ -1,0 +1,85 @@
+"""Inputs that make a careless search endless, or that keep it from looking at the clock."""
+
+from unittest.mock import patch
+
+import numpy as np
+import pytest
+from scipy.linalg import hadamard
+
+import mipbss
+from mipbss.solvers import fitting, local_search
+from mipbss.solvers.local_search import LocalSearch
+
+
+def normal(*shape):
+    return np.random.default_rng(shape).standard_normal(shape)
+
+
+def least_rss(X, y):
+    return np.linalg.lstsq(np.column_stack([X, np.ones(len(y))]), y, rcond=None)[1][0]
+
+
+def counting(owner, name):
+    return patch.object(owner, name, autospec=True, side_effect=getattr(owner, name))
+
+
+@pytest.mark.parametrize("k", [10, 12])
+@pytest.mark.parametrize("noise", [1, 1e-8])
+@pytest.mark.parametrize("gap", [0, 1e-9])
+def test_every_basis_ties_once_k_reaches_the_rank(k, noise, gap):
+    factors = normal(50, 10)
+    X, y = factors @ normal(10, 200), factors.sum(axis=1) + noise * normal(50)
+    result = mipbss.solve(X, y, k, gap=gap, time_limit=5)
+    assert (result.status, len(result.names), result.nodes) == ("optimal", 10, 0)
+    assert result.rss == pytest.approx(least_rss(factors, y), rel=1e-5, abs=0)
+
+
+def test_useless_columns_tie_even_with_no_gap():
+    H = hadamard(128)[:, 1:].astype(float)
+    result = mipbss.solve(H[:, :100], H[:, :3].sum(axis=1) + H[:, 120], 10, gap=0, time_limit=5)
+    assert result.status == "optimal"
+    assert result.rss == pytest.approx(128)
+
+
+@pytest.mark.parametrize("true_size", [3, 57, 60])
+def test_a_large_support_takes_a_few_fits_not_one_for_each_term(true_size):
+    X = normal(100, 60)
+    with counting(fitting, "fit") as fit:
+        result = mipbss.solve(np.column_stack([X, X[:, :20] + X[:, 20:40]]), normal(100), 80)
+        exact = mipbss.solve(X, X[:, :true_size].sum(axis=1), 60)
+    assert result.rss == pytest.approx(least_rss(X, normal(100)))
+    assert (len(result.names), exact.names) == (60, list(range(true_size)))
+    assert fit.call_count < 10
+
+
+def test_out_of_time_a_support_is_filled_in_one_step():
+    with (
+        patch.object(local_search, "_GRACE_SECONDS", -1),
+        counting(LocalSearch, "_grown") as grown,
+        pytest.warns(mipbss.NotProvedWarning),
+    ):
+        result = mipbss.solve(normal(100, 300), normal(100), 60, time_limit=0)
+    assert (len(result.names), grown.call_count) == (60, 1)
+
+
+def test_ranking_many_groups_takes_no_rows_of_the_gram_matrix():
+    X = normal(100, 3000)
+    groups = {f"g{number}": range(3 * number, 3 * number + 3) for number in range(1000)}
+    with counting(LocalSearch, "_gram_rows") as rows:
+        result = mipbss.solve(X, X[:, [0, 1, 1500, 1502]].sum(axis=1), 2, groups=groups)
+    assert result.names == ["g0", "g500"]
+    assert rows.call_count < 10
+
+
+def test_weights_whose_sum_overflows_are_refused():
+    with pytest.raises(ValueError, match="sample_weight is too large"):
+        mipbss.solve(normal(50, 4) * 1e-10, normal(50) * 1e-10, 2, sample_weight=[1e307] * 50)
+
+
+def test_a_criterion_does_not_charge_for_a_required_term_that_adds_no_rank():
+    H = hadamard(32)[:, 1:].astype(float)
+    X = np.column_stack([H[:, 0], np.ones(32), H[:, 0] + H[:, 1], H[:, 1] - H[:, 2] / 9])
+    path = mipbss.solve_path(X, H[:, 0] + H[:, 2] / 9 + H[:, 3], 2, requires={0: [1]})
+    assert path[2].names == [2, 3]
+    with pytest.warns(UserWarning, match="max_k"):
+        assert path.best("bic").names == [0, 1]
