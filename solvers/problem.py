@@ -1,14 +1,22 @@
 """What every engine takes."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mipbss.solvers import fitting
 from mipbss.solvers.design import Design
 from mipbss.solvers.rules import Rules
+
+
+class Shared(NamedTuple):
+    """Where an engine keeps what serves all the sizes of a path."""
+
+    largest_k: int
+    values: dict[Hashable, Any]
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +33,7 @@ class Problem:
     k: int
     n_best: int = 1
     gap: float = 1e-9
+    shared: Shared | None = None
 
     @cached_property
     def free_terms(self) -> list[int]:

@@ -11,7 +11,7 @@ from mipbss.solvers.goals import Ladder
 from mipbss.solvers.incumbent import Incumbent
 from mipbss.solvers.local_search import LocalSearch
 from mipbss.solvers.presolve import presolve
-from mipbss.solvers.problem import Problem
+from mipbss.solvers.problem import Problem, Shared
 
 _WORTH_SHARING_NODES = 3000
 _QUICK_FULL_FIT = 400  # columns
@@ -21,6 +21,7 @@ _SIZES_PER_TREE_IF_TIMED = 6  # a shared tree proves none of its sizes until it 
 
 def solve_sizes(problem: Problem, solver: str, control: Control) -> list[tuple[Incumbent, Verdict]]:
     """An incumbent and its verdict for each size that the rules allow, smallest first."""
+    problem = replace(problem, shared=Shared(problem.k, {}))
     with control.attached_to(problem, every_size=True):
         return _solve_all(problem, solver, control)
 

@@ -56,7 +56,7 @@ def _perspective(
     split: Callable[[Subproblem], np.ndarray | None],
 ) -> Callable[[Subproblem, float], Bounding | None]:
     def set_up(sub: Subproblem, _: float) -> Bounding | None:
-        diagonal = split(sub)
+        diagonal = sub.once(split.__name__, lambda: split(sub))
         if diagonal is None:
             return None
         partial = split is splitting.from_ridge and sub.count > _MANY_COLUMNS

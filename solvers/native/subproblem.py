@@ -5,8 +5,10 @@ copy's difference, an almost noise-free residual) is computed by QR and brought 
 before any inner product is taken.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
@@ -16,8 +18,10 @@ from mipbss.solvers.incumbent import Goal
 from mipbss.solvers.memory import require_memory
 from mipbss.solvers.native.lanes import aligned_empty, padded
 from mipbss.solvers.native.layout import TERM, Model
-from mipbss.solvers.problem import Problem
+from mipbss.solvers.problem import Problem, Shared
 from mipbss.solvers.rules import Terms
+
+Value = TypeVar("Value")
 
 
 @dataclass(eq=False)
@@ -47,10 +51,29 @@ class Subproblem:
 
     @cached_property
     def most_columns(self) -> int:
-        """How many columns a support here can have."""
+        """How many columns a support here can have, at any size that shares its set-up."""
+        size = max(self.size, self._shared.largest_k if self._shared else 0)
         if self.singles == len(self.widths):
-            return self.size
-        return int(np.sort(self.widths)[-self.size :].sum())
+            return min(size, self.singles)
+        return int(np.sort(self.widths)[-size:].sum())
+
+    @property
+    def _shared(self) -> Shared | None:
+        """The store of a path, if this is the whole problem, which every size starts from."""
+        problem = self.problem
+        whole = self.included == problem.rules.include and len(self.term_ids) == len(
+            problem.free_terms
+        )
+        return problem.shared if whole and not problem.rules.link_terms else None
+
+    def once(self, name: str, compute: Callable[[], Value]) -> Value:
+        """Compute what depends on neither the size nor the cutoff, once for a whole path."""
+        if self._shared is None:
+            return compute()
+        key = name, self.term_ids.tobytes()  # The same terms may come in another order.
+        if key not in self._shared.values:
+            self._shared.values[key] = compute()
+        return self._shared.values[key]
 
     def allowance(self, size: int) -> float:
         """A bound on the norm of the rounding in forming and factoring a block of this size."""
@@ -62,6 +85,9 @@ class Subproblem:
 
     @cached_property
     def model(self) -> Model:
+        return self.once("model", self._whole_model)
+
+    def _whole_model(self) -> Model:
         width = len(self.columns)
         require_memory(8 * width**2, f"The Gram matrix of {self.count:,} columns")
         gram = aligned_empty((width, width))
