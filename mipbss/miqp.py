@@ -30,7 +30,7 @@ def to_pyomo(
     y: Any,
     k: int,
     *,
-    formulation: str = "bigm",
+    formulation: str = "auto",
     big_m: Any = None,
     ridge: float = 0.0,
     fit_intercept: bool = True,
@@ -49,7 +49,8 @@ def to_pyomo(
 
     Args:
         formulation: "bigm" ties b to z by proved limits, which stay valid under any constraints
-            that you add on z. "sos" ties them by SOS1 sets, and needs no limits.
+            that you add on z. "sos" ties them by SOS1 sets, and needs no limits. "auto" is "bigm"
+            unless its limits cannot be proved, or are too wide for a solver's tolerances.
         big_m: For "bigm": your own limit on each coefficient's size. It warns unless that is
             proved large enough.
 
@@ -58,8 +59,8 @@ def to_pyomo(
     Raises:
         ValueError: For bad input, rules that cannot be met, or "bigm" where no M can be proved.
     """
-    checks.one_of(formulation, "formulation", FORMULATIONS)
-    if big_m is not None and formulation != "bigm":
+    checks.one_of(formulation, "formulation", ("auto", *FORMULATIONS))
+    if big_m is not None and formulation == "sos":
         raise ValueError(f'big_m needs formulation="bigm", not {formulation!r}.')
     big_m = None if big_m is None else positive_limits(big_m)
     statement = state_problem(
@@ -78,24 +79,29 @@ def to_pyomo(
     )
     problem = constraints.compressed(statement.problem)
     require_memory(_BYTES_PER_ENTRY * problem.design.matrix.size, "The Pyomo model")
-    big_m_rows = []
-    if formulation == "bigm":
-        big_m_rows = list(constraints.big_m_rows(problem, _limits(statement, problem, big_m)))
+    used = None if formulation == "sos" else _limits(statement, problem, formulation, big_m)
+    big_m_rows = [] if used is None else list(constraints.big_m_rows(problem, used))
 
     model = _with_variables(statement)
     weight = problem.design.n_rows if sample_weight is None else np.sum(sample_weight, axis=None)
     _add_objective(model, problem, float(weight))
     _add_rules(model, problem, big_m_rows)
-    if formulation == "sos":
+    if used is None:
         _add_sos_sets(model, problem)
     return model
 
 
-def _limits(statement: Statement, problem: Problem, big_m: np.ndarray | None) -> limits.Limits:
+def _limits(
+    statement: Statement, problem: Problem, formulation: str, big_m: np.ndarray | None
+) -> limits.Limits | None:
+    """The big-M rows' limits, or None where SOS sets are to take their place."""
     # From b = 0, not from a good support: constraints that are added later may bar that support.
     proved = limits.LimitProver(problem).at(1.0)
     assumed = limits.unit_limits(problem.design, big_m)
     used = proved.within(assumed)
+    leaky = used.sizes > _LEAKY_LIMIT
+    if formulation == "auto" and big_m is None and (leaky.any() or not used.finite):
+        return None
     if not used.finite:
         raise limits.no_limit_error('formulation="sos"')
     names = statement.encoding.columns
@@ -104,7 +110,7 @@ def _limits(statement: Statement, problem: Problem, big_m: np.ndarray | None) ->
             f"big_m is not proved large enough for {names[short.argmax()]!r}, so the model's "
             'optimum may not be the best subset. formulation="sos" needs no M.'
         )
-    if (leaky := used.sizes > _LEAKY_LIMIT).any():
+    if leaky.any():
         warn_not_proved(
             f"The M of {names[leaky.argmax()]!r} is so large that a solver's tolerances may let "
             'it in without counting it. formulation="sos" needs no M.'

@@ -141,7 +141,16 @@ def test_doubtful_limits_warn():
     with pytest.warns(mipbss.NotProvedWarning, match="big_m is not proved large enough for 0"):
         mipbss.to_pyomo(*BIG_M_TRAP, 2, big_m=10)
     with pytest.warns(mipbss.NotProvedWarning, match="The M of 0 is so large.*sos"):
-        mipbss.to_pyomo(*BIG_M_TRAP, 2)
+        mipbss.to_pyomo(*BIG_M_TRAP, 2, formulation="bigm")
+
+
+@pytest.mark.filterwarnings("error::mipbss.NotProvedWarning")
+def test_the_default_is_big_m_only_where_that_is_safe(optimum):
+    wide = correlated(np.random.default_rng(0), 7, 12)
+    for problem, k, has_sets in (ORTHO, 2, False), (BIG_M_TRAP, 2, True), (wide, 4, True):
+        model = mipbss.to_pyomo(*problem, k)
+        assert bool(list(model.component_data_objects(pyo.SOSConstraint))) == has_sets
+        assert optimum(model)[0] == near(Oracle(*problem).best(k))
 
 
 @pytest.mark.filterwarnings("error")
@@ -152,7 +161,7 @@ def test_a_generous_m_does_not_warn(optimum):
 def test_wide_data_has_an_m_only_with_a_ridge_or_candidates(optimum):
     X, y = correlated(np.random.default_rng(0), 7, 12)
     with pytest.raises(ValueError, match=r'No big-M.*formulation="sos".*ridge'):
-        mipbss.to_pyomo(X, y, 4)
+        mipbss.to_pyomo(X, y, 4, formulation="bigm")
     for options in {"ridge": 1.0}, {"candidates": [[0, 1, 2, 3], [4, 5, 6], [2, 9, 10, 11]]}:
         best = Oracle(X, y, **options).best(4)
         assert optimum(mipbss.to_pyomo(X, y, 4, **options))[0] == near(best)
@@ -199,7 +208,7 @@ def test_a_solution_of_another_model_is_refused():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"formulation": "big-m"}, "Choose from: bigm, sos"),
+        ({"formulation": "big-m"}, "Choose from: auto, bigm, sos"),
         ({"formulation": "sos", "big_m": 3}, 'big_m needs formulation="bigm"'),
         ({"big_m": -1}, "positive number"),
         ({"big_m": [1, 2]}, "2 entries"),

@@ -9,12 +9,12 @@ from mipbss.cli.output import tell
 
 Output = Annotated[Path, option("--output -o", "FILE", "The file to write: .lp or .mps.")]
 Formulation = Annotated[
-    str, option("--formulation", "NAME", "bigm (default), or sos, which needs no M.")
+    str, option("--formulation", "NAME", "bigm, sos, or auto (default): bigm where that is safe.")
 ]
 
 
 def export(
-    data: DataOptions, k: K, output: Output, formulation: Formulation = "bigm", big_m: BigM = None
+    data: DataOptions, k: K, output: Output, formulation: Formulation = "auto", big_m: BigM = None
 ) -> None:
     """Write the problem as an MIQP for SCIP, Gurobi or CPLEX.
 
