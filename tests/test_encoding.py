@@ -101,10 +101,11 @@ def test_bad_matrices(X, message):
         encode(X, drop_first=True)
 
 
-def test_row_labels_cannot_win_by_fitting_every_row(frame):
+@pytest.mark.parametrize("labels", ["uvwxyz", "uvwxyv"])
+def test_row_labels_cannot_win_by_fitting_every_row(frame, labels):
     y = 2.0 * frame["size"] + [0.1, 0, -0.1, 0, 0.1, 0]
     with pytest.warns(UserWarning, match="'who' has different text in every row"):
-        assert mipbss.solve(frame.assign(who=list("uvwxyz")), y, 1).names == ["size"]
+        assert mipbss.solve(frame.assign(who=list(labels)), y, 1).names == ["size"]
 
 
 @pytest.mark.parametrize("options", [{}, {"ridge": 2.0}, {"fit_intercept": False}])

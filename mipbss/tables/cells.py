@@ -8,7 +8,6 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 # What pandas.api.types.infer_dtype calls them.
 NUMBER_KINDS = {"floating", "integer", "mixed-integer-float", "decimal", "empty"}
@@ -39,6 +38,7 @@ _AMOUNT = re.compile(
 )
 
 _SAMPLE = 200
+_LABEL_SHARE = 0.8  # not 1, since two people may have the same name
 
 
 def holds_dates(entries: Sequence[Any]) -> bool:
@@ -59,9 +59,9 @@ def _mostly_match(pattern: re.Pattern[str], entries: Sequence[Any], positions: n
     return 2 * sum(matches) > sample.total()
 
 
-def is_row_label(values: pd.Series, n_levels: int) -> bool:
-    """Whether this is text that differs in every row, which as a factor would fit any y."""
-    return n_levels == len(values) > 2 and not isinstance(values.dtype, pd.CategoricalDtype)
+def are_row_labels(n_entries: int, n_rows: int) -> bool:
+    """Whether text with this many distinct entries would, as a factor, fit nearly any y."""
+    return n_entries > max(2, _LABEL_SHARE * n_rows)
 
 
 def listing(names: Iterable[Any], limit: int = 12) -> str:

@@ -10,14 +10,18 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
-from mipbss.tables.cells import NUMBER_KINDS, TIME_KINDS, holds_dates, listing, mostly_numbers
+from mipbss.tables.cells import (
+    NUMBER_KINDS,
+    TIME_KINDS,
+    are_row_labels,
+    holds_dates,
+    listing,
+    mostly_numbers,
+)
 from mipbss.tables.sheet import Sheet
 
 _UNNAMED = re.compile(r"|Unnamed: \d+(\.\d+)?|\.\.\.\d+|__index_level_\d+__")
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|index|key|no|nr|num|number|obs|row)\.?$)|I[Dd]$|^id[\W_]")
-
-# Above this share of distinct entries, text as a factor would fit nearly any target.
-_LABEL_SHARE = 0.8
 
 
 @dataclass
@@ -105,8 +109,7 @@ def _interpret(sheet: Sheet, values: pd.Series) -> pd.Series | str:
         if holds_dates(entries):
             return "dates"
         if not mostly_numbers(codes, entries):
-            is_label = len(entries) > max(2, _LABEL_SHARE * len(values))
-            return "row labels" if is_label else as_factor(values)
+            return "row labels" if are_row_labels(len(entries), len(values)) else as_factor(values)
     remedy = (
         "Correct it, or pass --na if it marks a missing value, --decimal if the mark was misread, "
         "--factor if the column holds levels, or --exclude to leave the column out."

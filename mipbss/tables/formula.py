@@ -99,7 +99,7 @@ class Formula:
         kept = [column for columns in groups.values() for column in columns]
         require_distinct(kept)
         expanded = DesignFrame(_renamed(matrix, frame.index)[kept])
-        expanded._design = Design(self.text, spec, levels, groups)
+        expanded.formula_design = Design(self.text, spec, levels, groups)
         return expanded
 
 
@@ -141,8 +141,8 @@ class Design:
 class DesignFrame(pd.DataFrame):
     """A formula's columns. A fit to them can predict from the table's own columns."""
 
-    _metadata: ClassVar[list[str]] = ["_design"]
-    _design: Design
+    _metadata: ClassVar[list[str]] = ["formula_design"]
+    formula_design: Design
 
     @property
     def _constructor(self) -> type[DesignFrame]:

@@ -17,8 +17,8 @@ from mipbss.solvers.memory import require_memory
 from mipbss.tables.cells import (
     NUMBER_KINDS,
     TIME_KINDS,
+    are_row_labels,
     holds_dates,
-    is_row_label,
     listing,
     mostly_numbers,
 )
@@ -75,7 +75,7 @@ class FrameEncoding(Encoding):
 def encode_frame(frame: pd.DataFrame, *, drop_first: bool) -> tuple[np.ndarray, FrameEncoding]:
     terms = frame.columns.tolist()
     require_distinct(terms)
-    design = vars(frame).get("_design")
+    design = design_of(frame)
     dtypes = set(frame.dtypes.tolist())
     if all(isinstance(dtype, np.dtype) and dtype.kind in "fiu" for dtype in dtypes):
         dtype = np.dtype(np.float32 if dtypes == {np.dtype(np.float32)} else np.float64)
@@ -112,12 +112,17 @@ def encode_frame(frame: pd.DataFrame, *, drop_first: bool) -> tuple[np.ndarray, 
     return matrix, FrameEncoding(columns, terms, term_columns, True, factors, design)
 
 
+def design_of(frame: pd.DataFrame) -> Design | None:
+    """The formula that made these columns, if one did. A column may have any attribute's name."""
+    return vars(frame).get("formula_design")
+
+
 def _first_kept(values: pd.Series, n_levels: int, drop_first: bool) -> int:
-    if not is_row_label(values, n_levels):
+    if isinstance(values.dtype, pd.CategoricalDtype) or not are_row_labels(n_levels, len(values)):
         return int(drop_first)
     warnings.warn(
-        f"Column {values.name!r} has different text in every row, so it is left out as a row "
-        "label. Drop it from X, or make it categorical to use it as a factor.",
+        f"Column {values.name!r} has different text in every row, or nearly, so it is left out "
+        "as a row label. Drop it from X, or make it categorical to use it as a factor.",
         stacklevel=2,
     )
     return n_levels

@@ -13,7 +13,7 @@ import pandas as pd
 from mipbss.checks import unknown_name
 from mipbss.tables import columns
 from mipbss.tables.cells import listing
-from mipbss.tables.frames import require_distinct
+from mipbss.tables.frames import design_of, require_distinct
 from mipbss.tables.settings import Settings
 from mipbss.tables.sheet import Sheet
 from mipbss.tables.sources import Source, read_sheet
@@ -43,7 +43,7 @@ class Table:
     @property
     def design(self) -> Design | None:
         """What the formula learnt from the table, if there was one."""
-        return vars(self.X).get("_design")
+        return design_of(self.X)
 
     def predict(self, result: Result, source: Source) -> pd.Series:
         """`result`'s predictions for another file, which is read by the same rules."""
@@ -261,7 +261,7 @@ def _apply_formula(
     expanded = formula.expand(frame, drop_first=drop_first, hierarchy=settings.hierarchy)
     _require_finite(sheet, expanded)
 
-    terms = {name: members for name, members in expanded._design.groups.items() if members}
+    terms = {name: members for name, members in expanded.formula_design.groups.items() if members}
     requires = dict(settings.requires or {})
     for name, margins in formula.margins().items() if settings.hierarchy else ():
         needs = [*requires.get(name, ()), *(margin for margin in margins if margin in terms)]
