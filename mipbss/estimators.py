@@ -19,11 +19,12 @@ from mipbss import checks
 from mipbss.display import CRITERION_LABELS
 from mipbss.encoding import encode, is_frame
 from mipbss.result import Result
+from mipbss.solvers.fitting import EXACT_FIT
 
 _ARRAY = {"accept_sparse": ["csr", "csc"], "dtype": [np.float64, np.float32]}
 
-# Errors this close count as tied, relative to the best and to the target's mean square.
-_TIE, _EXACT = 1e-9, 1e-24
+# Errors this close to the best, relatively, count as tied.
+_TIE = 1e-9
 
 
 class _SubsetModel(RegressorMixin, SelectorMixin, BaseEstimator):
@@ -249,7 +250,7 @@ class BestSubsetCV(_SubsetModel):
     def _choose(self, mean_square: float, max_k: int | None) -> int:
         means = self.mse_path_.mean(axis=1)
         best = self.mse_path_[means.argmin()]
-        slack = _TIE * best.mean() + _EXACT * mean_square
+        slack = _TIE * best.mean() + EXACT_FIT * mean_square
         if self.rule == "1se" and len(best) > 1:
             slack += best.std(ddof=1) / np.sqrt(len(best))
         k = int(self.ks_[np.argmax(means <= means.min() + slack)])
