@@ -23,12 +23,14 @@ def padded(count: int) -> int:
     return -(-count // LANES) * LANES
 
 
-def aligned_empty(shape: tuple[int, ...], dtype: Any = np.float64) -> np.ndarray:
+def aligned_empty(
+    shape: tuple[int, ...], dtype: Any = np.float64, zeroed: bool = False
+) -> np.ndarray:
     """An array that starts on a cache line, so that no vector straddles two."""
     size = np.dtype(dtype).itemsize
     for length in shape:
         size *= length
-    raw = np.empty(size + 64, np.uint8)
+    raw = (np.zeros if zeroed else np.empty)(size + 64, np.uint8)
     return np.ndarray(shape, dtype, raw, -raw.__array_interface__["data"][0] % 64)
 
 

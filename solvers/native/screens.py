@@ -40,7 +40,7 @@ class Screens(NamedTuple):
     blocks: np.ndarray  # (2, width, width) float32: B of the nodes with three and four places left
     scales: np.ndarray  # (2, width): what put each block on the unit diagonal of G; 0 if not free
     vectors: np.ndarray  # (3, width) float32, for the node being screened
-    edges: np.ndarray  # (edge_capacity(width),) heavy edges, as row << 32 | column
+    edges: np.ndarray  # (edge_capacity(width),) heavy edges as row << 32 | column; or free rows
 
 
 def edge_capacity(width: int) -> int:
@@ -103,37 +103,40 @@ def _build_block(
     whole_rows: bool,
     cutoff: float,
 ) -> None:
-    blocks, scales, _, _ = screens
+    blocks, scales, _, free_rows = screens
     factor, norm_sq, cross = fits
-    width, first = gram.shape[1], gram.shape[1]
-    for start in range(width - LANES, -1, -LANES):
+    width, count = gram.shape[1], 0
+    for start in range(0, width, LANES):
         norms = load(norm_sq, depth, start)
         store(scales, slot, start, where(norms > 0.0, 1.0 / sqrt(norms), 0.0))
-        if bits(norms < NOT_FREE):
-            first = start
+        free = bits(norms < NOT_FREE)
+        while free:
+            free_rows[count] = start + lowest_bit(free)
+            free &= free - 1
+            count += 1
     per_gain = 1 / (node.rss - cutoff)
-    for i in range(first, width, _ROWS):
-        if scales[slot, i] + scales[slot, i + 1] + scales[slot, i + 2] + scales[slot, i + 3] == 0:
-            continue
-        begin = first if whole_rows else i & -LANES
+    for place in range(0, count, _ROWS):
+        i_0, i_1 = free_rows[place], free_rows[min(place + 1, count - 1)]
+        i_2, i_3 = free_rows[min(place + 2, count - 1)], free_rows[min(place + 3, count - 1)]
+        begin = (free_rows[0] if whole_rows else i_0) & -LANES
         state.work += (node.rank + 4) * (width - begin) / 4
         for start in range(begin, width, LANES):
             pulls = load(cross, depth, start) * per_gain
-            row_0 = load(gram, i, start) - cross[depth, i] * pulls
-            row_1 = load(gram, i + 1, start) - cross[depth, i + 1] * pulls
-            row_2 = load(gram, i + 2, start) - cross[depth, i + 2] * pulls
-            row_3 = load(gram, i + 3, start) - cross[depth, i + 3] * pulls
+            row_0 = load(gram, i_0, start) - cross[depth, i_0] * pulls
+            row_1 = load(gram, i_1, start) - cross[depth, i_1] * pulls
+            row_2 = load(gram, i_2, start) - cross[depth, i_2] * pulls
+            row_3 = load(gram, i_3, start) - cross[depth, i_3] * pulls
             for level in range(node.rank):
                 loadings = load(factor, level, start)
-                row_0 = row_0 - factor[level, i] * loadings
-                row_1 = row_1 - factor[level, i + 1] * loadings
-                row_2 = row_2 - factor[level, i + 2] * loadings
-                row_3 = row_3 - factor[level, i + 3] * loadings
+                row_0 = row_0 - factor[level, i_0] * loadings
+                row_1 = row_1 - factor[level, i_1] * loadings
+                row_2 = row_2 - factor[level, i_2] * loadings
+                row_3 = row_3 - factor[level, i_3] * loadings
             across = load(scales, slot, start)
-            store(blocks, slot, i, start, row_0 * across * scales[slot, i])
-            store(blocks, slot, i + 1, start, row_1 * across * scales[slot, i + 1])
-            store(blocks, slot, i + 2, start, row_2 * across * scales[slot, i + 2])
-            store(blocks, slot, i + 3, start, row_3 * across * scales[slot, i + 3])
+            store(blocks, slot, i_0, start, row_0 * across * scales[slot, i_0])
+            store(blocks, slot, i_1, start, row_1 * across * scales[slot, i_1])
+            store(blocks, slot, i_2, start, row_2 * across * scales[slot, i_2])
+            store(blocks, slot, i_3, start, row_3 * across * scales[slot, i_3])
     node.block_ready = True
 
 

@@ -239,9 +239,9 @@ def _is_whole(model: Model) -> bool:
 
 def _new_screens(sub: Subproblem, model: Model) -> Screens:
     width = len(sub.columns)
-    blocks = aligned_empty(
-        (min(max(sub.size - 2, 0), 2) * _is_whole(model), width, width), np.float32
-    )
+    # Scans pass over rows that were never written, and stray subnormals would slow them down.
+    slots = min(max(sub.size - 2, 0), 2) * _is_whole(model)
+    blocks = aligned_empty((slots, width, width), np.float32, zeroed=True)
     return Screens(
         blocks,
         aligned_empty((2, width)),
