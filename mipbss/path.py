@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from mipbss import checks, criteria
-from mipbss.progress import Progress, watcher
+from mipbss.progress import Progress, is_display, watcher
 from mipbss.result import Interrupted, Result, build_result, warn_not_proved
 from mipbss.solvers import engines
 from mipbss.solvers.control import Control, Status
@@ -33,6 +33,7 @@ class Path:
     ):
         self._statement, self._results, self._solutions = statement, results, solutions
         self._seconds_left, self._n_jobs = max(control.seconds_left, 0.0), control.n_jobs
+        self._displays = is_display(control.progress)
         self._chosen: dict[str, Result] = {}
         self.max_k = max_k
         self.seconds = control.seconds
@@ -64,7 +65,7 @@ class Path:
         if criterion not in self._chosen:
             self._chosen[criterion] = self._choose(criterion)
         chosen, problem = self._chosen[criterion], self._statement.problem
-        if unproved := self._unproved():
+        if unproved := _unproved(self):
             warn_not_proved(f"{unproved} So the {criterion} choice may not be the best.")
         elif chosen.status != Status.OPTIMAL:
             warn_not_proved(f"The time limit ended the search for the best model by {criterion}.")
@@ -113,10 +114,6 @@ class Path:
 
         return path_html(self)
 
-    def _unproved(self) -> str:
-        sizes = [k for k, result in self._results.items() if result.status != Status.OPTIMAL]
-        return f"These sizes are not proved optimal: {', '.join(map(str, sizes))}." if sizes else ""
-
     def _choose(self, criterion: str) -> Result:
         problem = self._statement.problem
         scoring = criteria.scoring(criterion, problem)
@@ -128,7 +125,7 @@ class Path:
         if _size_fixes_rank(problem):
             return on_path
         goal = BestScore(presolve(replace(problem, n_best=1)), scoring, self._solutions[place])
-        with watcher(None) as on_progress:
+        with watcher(None if self._displays else False) as on_progress:
             control = state_control(
                 progress=on_progress, time_limit=self._seconds_left, n_jobs=self._n_jobs
             )
@@ -151,6 +148,11 @@ def _size_fixes_rank(problem: Problem) -> bool:
     # A required term enters even where it adds no rank.
     terms = [*rules.include, *problem.free_terms]
     return not rules.requires or problem.fit(terms).rank == len(terms)
+
+
+def _unproved(path: Path) -> str:
+    sizes = [str(result.k) for result in path if result.status != Status.OPTIMAL]
+    return f"These sizes are not proved optimal: {', '.join(sizes)}." if sizes else ""
 
 
 def _score(scoring: Scoring, result: Result) -> float:
@@ -205,6 +207,6 @@ def solve_path(
     path = Path(statement, results, solutions, max(max_k or 0, statement.problem.k), control)
     if control.interrupted:
         raise Interrupted(path)
-    if unproved := path._unproved():
+    if unproved := _unproved(path):
         warn_not_proved(unproved)
     return path

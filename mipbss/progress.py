@@ -34,6 +34,11 @@ def watcher(progress: Progress) -> Iterator[Callable[[Snapshot], object] | None]
         raise ValueError(f"progress must be None, True, False or a function, not {progress!r}.")
 
 
+def is_display(receiver: object) -> bool:
+    """Whether what `watcher` gave is our own display."""
+    return isinstance(getattr(receiver, "__self__", None), _Display)
+
+
 def _describe(snapshot: Snapshot) -> str:
     return (
         f"k={snapshot.k}  best {snapshot.objective:.8g}  bound {snapshot.lower_bound:.8g}  "

@@ -26,6 +26,8 @@ ENGINES = {
     "enumerate": ("enumeration", "run"),
 }
 
+_QUICK_FULL_FIT = 400  # columns
+
 
 class Verdict(NamedTuple):
     """What is proved about an Incumbent's supports."""
@@ -68,7 +70,16 @@ def prove(incumbent: Incumbent, solver: str, control: Control) -> Verdict:
     except KeyboardInterrupt:
         control.interrupted = True
         outcome = Outcome(0.0, 0, name)
+    if outcome.lower_bound <= 0:
+        outcome = outcome._replace(lower_bound=quick_bound(problem))
     return judge(incumbent, outcome, control)
+
+
+def quick_bound(problem: Problem) -> float:
+    """For a search stopped before it had a bound: the full fit, where that takes no time."""
+    if len(problem.design.scales) > _QUICK_FULL_FIT:
+        return 0.0
+    return problem.span_bound([*problem.rules.include, *problem.free_terms])
 
 
 def prove_score(goal: BestScore, control: Control) -> Verdict:

@@ -14,7 +14,6 @@ from mipbss.solvers.presolve import presolve
 from mipbss.solvers.problem import Problem, Shared
 
 _WORTH_SHARING_NODES = 3000
-_QUICK_FULL_FIT = 400  # columns
 _SLOW_GROWTH = 2.5  # nodes from one size to the next; above this, the largest size is all the work
 _SIZES_PER_TREE_IF_TIMED = 6  # a shared tree proves none of its sizes until it ends
 
@@ -110,9 +109,7 @@ def _with_shared_bounds(
     for smaller, larger in pairwise(incumbents):
         if smaller.objective < larger.objective:
             larger.offer(smaller.solutions[0].terms)
-    problem, judged, floor = incumbents[-1].problem, [], 0.0
-    if control.stopped and len(problem.design.scales) <= _QUICK_FULL_FIT:
-        floor = problem.span_bound([*problem.rules.include, *problem.free_terms])
+    judged, floor = [], engines.quick_bound(incumbents[-1].problem) if control.stopped else 0.0
     for incumbent in reversed(incumbents):
         verdict = verdicts.get(incumbent.problem.k)
         if verdict is None or verdict.status in (Status.TIME_LIMIT, Status.INTERRUPTED):

@@ -12,7 +12,7 @@ from mipbss.solvers.local_search import LocalSearch
 from mipbss.solvers.native.frontier import Frontier
 
 _QUICK_TO_ENUMERATE = 10**6
-_COMPILING = "Compiling the search kernel. This takes some seconds, and happens only once."
+_COMPILING = "Compiling the search kernel. This takes some seconds, and is cached for next time."
 
 
 class Watch:
