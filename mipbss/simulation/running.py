@@ -13,18 +13,19 @@ from threadpoolctl import ThreadpoolController
 
 from mipbss.result import NotProvedWarning
 from mipbss.simulation.trials import Study, Trial
+from mipbss.solvers.native.workers import Workers
 
 _START_SECONDS = 1.5  # about what worker processes take to start
 _BATCH_SECONDS = 0.25
 
 
 def run_jobs(
-    study: Study, count: int, n_jobs: int, executor: Any
+    study: Study, count: int, n_jobs: int, workers: Workers | None
 ) -> Generator[list[Trial], None, None]:
     """The trials of jobs 0 to count - 1, in batches as they finish."""
     with _trial_settings():
-        if executor is not None:
-            yield from _share_out(study, range(count), *_as_futures(executor, n_jobs))
+        if workers is not None:
+            yield from _share_out(study, range(count), workers)
             return
         # The first job compiles what workers will load. A short study ends before they could start.
         yield study.run(0, n_jobs)
@@ -35,19 +36,20 @@ def run_jobs(
             saved = seconds / job * len(left) * (1 - 1 / min(n_jobs, len(left) or 1))
             if seconds > _START_SECONDS / 3 and saved > _START_SECONDS:
                 with _processes(min(n_jobs, len(left))) as pool:
-                    yield from _share_out(study, left, pool, n_jobs)
+                    yield from _share_out(study, left, Workers(pool, n_jobs))
                 return
 
 
-def _share_out(study: Study, jobs: range, executor: Any, workers: int) -> Iterator[list[Trial]]:
+def _share_out(study: Study, jobs: range, workers: Workers) -> Iterator[list[Trial]]:
     """Keep each worker two batches ahead. Batches are short, so that Ctrl-C loses little."""
     running: set[Future] = set()
     size = 1
     try:
         while jobs or running:
-            while jobs and len(running) < 2 * workers:
-                taken = max(1, min(size, len(jobs) // (2 * workers)))
-                running.add(executor.submit(_run_batch, study, jobs[:taken]))
+            ahead = 2 * workers.threads  # A cluster may grow.
+            while jobs and len(running) < ahead:
+                taken = max(1, min(size, len(jobs) // ahead))
+                running.add(workers.executor.submit(_run_batch, study, jobs[:taken]))
                 jobs = jobs[taken:]
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 running.remove(future)
@@ -77,13 +79,6 @@ def _trial_settings() -> Iterator[None]:
 @cache
 def _thread_pools() -> ThreadpoolController:
     return ThreadpoolController()
-
-
-def _as_futures(executor: Any, n_jobs: int) -> tuple[Any, int]:
-    """An executor whose futures are the standard ones, and how many workers to keep busy."""
-    if hasattr(executor, "get_executor"):  # a Dask client, which may yet grow
-        return executor.get_executor(pure=False), max(n_jobs, sum(executor.nthreads().values()))
-    return executor, getattr(executor, "_max_workers", n_jobs)
 
 
 @contextmanager

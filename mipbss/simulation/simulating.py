@@ -69,7 +69,7 @@ def simulate(
     study = replace(study, methods=_methods(methods, any(grouped)))
 
     finished: list[Trial] = []
-    batches = run_jobs(study, count, control.n_jobs, executor)
+    batches = run_jobs(study, count, control.n_jobs, control.executor)
     try:
         with _counter(progress) as report, closing(batches):
             for batch in batches:
