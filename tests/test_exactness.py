@@ -71,6 +71,18 @@ def test_columns_that_help_only_together_are_found(way, size):
         assert solve_by(way, X, y, size, unaided=True).support == sorted(planted)
 
 
+@pytest.mark.parametrize(("d", "k"), [(70, 3), (70, 4), (45, 5), (600, 3)])
+def test_the_plain_screen_misses_no_triple(d, k):
+    """One strong common factor for each place makes every edge heavy, as in spectra."""
+    for seed in range(4 if d < 100 else 1):
+        rng = np.random.default_rng(seed)
+        X = rng.standard_normal((30, k - 1)) @ rng.standard_normal((k - 1, d))
+        X, y = X + 0.1 * rng.standard_normal((30, d)), rng.standard_normal(30)
+        expected = mipbss.solve(X, y, k, solver="enumerate", n_best=6).alternatives
+        found = solve_by("dominance", X, y, k, unaided=True, n_best=6).alternatives
+        assert [r.support for r in found] == [r.support for r in expected]
+
+
 @pytest.mark.parametrize("way", WAYS)
 @pytest.mark.parametrize("margin", [1e-4, 1e-6, 1e-8])
 def test_a_tiny_margin_over_the_first_support_is_not_lost(way, margin):

@@ -11,6 +11,7 @@ import numpy as np
 Record = Any  # one element of a structured array, whose fields a kernel reads as attributes
 
 SUPERSET, PERSPECTIVE, DOMINANCE = range(3)
+NO_SCREEN, EDGES, TRIPLES, GIVEN_UP = range(4)
 
 # What a step of the search returns instead of a column to branch on.
 CLOSED = -1  # nothing under this node can beat the cutoff
@@ -59,7 +60,7 @@ NODE = np.dtype(
         ("fresh", "?"),  # the bound has not yet seen this node
         ("singles_clear", "?"),  # no one more single column beats the cutoff
         ("block_ready", "?"),  # its block for the screens is built
-        ("screened", "?"),  # a screen has begun on it, and owns the cursor
+        ("screen", "i1"),  # the screen that has begun on it, and owns the cursor
     ],
     align=True,
 )

@@ -8,11 +8,11 @@ import numpy as np
 
 from mipbss.solvers.incumbent import Goal
 from mipbss.solvers.native import tree
+from mipbss.solvers.native.blocks import EDGE_BATCH, ROWS, VECTOR_ROWS, Screens
 from mipbss.solvers.native.lanes import aligned_empty
 from mipbss.solvers.native.layout import NODE, NOT_FREE, STATE, Fits, Model, Tree
 from mipbss.solvers.native.methods import Bounding, Prepared
 from mipbss.solvers.native.perspective import Perspective
-from mipbss.solvers.native.screens import Screens, edge_capacity
 from mipbss.solvers.native.subproblem import Subproblem
 from mipbss.solvers.native.subtree import Base, Subtree
 from mipbss.solvers.native.superset import Superset
@@ -166,7 +166,7 @@ class Search:
         self._tree = self._tree._replace(cutoffs=table)
         self._state["can_screen"] = _is_whole(self._model) and table[1, 0] == table[sub.size, -1]
         # Which rows and edges are heavy depends on the cutoff, so those scans must start over.
-        for field in ("cursor", "block_ready", "screened"):
+        for field in ("cursor", "block_ready", "screen"):
             self._nodes[field] = 0
 
     def _refactor_child(self) -> None:
@@ -245,8 +245,8 @@ def _new_screens(sub: Subproblem, model: Model) -> Screens:
     return Screens(
         blocks,
         aligned_empty((2, width)),
-        aligned_empty((3, width), np.float32),
-        np.empty(edge_capacity(width), np.int64),
+        aligned_empty((VECTOR_ROWS, width), np.float32),
+        np.empty(EDGE_BATCH + ROWS * width, np.int64),
     )
 
 

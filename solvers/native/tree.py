@@ -4,11 +4,13 @@ import numpy as np
 
 from mipbss.solvers.jit import kernel, step
 from mipbss.solvers.native import dominance, links, perspective, screens, superset
+from mipbss.solvers.native.blocks import Screens
 from mipbss.solvers.native.cholesky import SMALL_PIVOT, best_single, copy_level, is_dependent, pivot
 from mipbss.solvers.native.lanes import LANES
 from mipbss.solvers.native.layout import (
     CLOSED,
     DOMINANCE,
+    NO_SCREEN,
     NOT_FREE,
     PERSPECTIVE,
     SUPERSET,
@@ -20,7 +22,6 @@ from mipbss.solvers.native.layout import (
     Tree,
 )
 from mipbss.solvers.native.perspective import Perspective
-from mipbss.solvers.native.screens import Screens
 from mipbss.solvers.native.superset import Superset
 
 # Why `search` returned. It can always be called again, and goes on where it stopped.
@@ -119,8 +120,9 @@ def _examine(
     node.fresh = False
     if room <= 3 and node.wide == 0 and state.can_screen:
         parent = tree.nodes[max(depth - 1, 0)]
-        if node.screened or screens.pays(state, node, parent, room, model.gram.shape[1]):
-            found = screens.screen(scans, model.gram, fits, tree.nodes, state, cutoff)
+        kind = screens.cheapest(state, node, parent, room, model.gram.shape[1])
+        if kind != NO_SCREEN:
+            found = screens.screen(scans, model.gram, fits, tree.nodes, state, kind, cutoff)
             if found != UNDECIDED:
                 node.rest_bound = node.bound
                 return found
@@ -256,7 +258,8 @@ def _start_child(node: Record, child: Record, plain: bool, full: bool) -> None:
     child.multiplier, child.drift, child.norm_1 = node.multiplier, node.drift, node.norm_1
     child.unbounded, child.cursor, child.streak = -1, 0, 0
     child.plain_child, child.closed, child.fresh = plain, full, True
-    child.singles_clear = child.block_ready = child.screened = False
+    child.singles_clear = child.block_ready = False
+    child.screen = NO_SCREEN
 
 
 @step
