@@ -4,11 +4,18 @@ from unittest.mock import patch
 
 import numpy as np
 import pytest
+from forcing import solve_by
+from oracle import assert_matches_oracle
 from scipy.linalg import hadamard
 
 import mipbss
 from mipbss.solvers import fitting, local_search
+from mipbss.solvers.incumbent import Incumbent
 from mipbss.solvers.local_search import LocalSearch
+from mipbss.solvers.native import circuits
+from mipbss.solvers.native.inverse import invert
+from mipbss.solvers.native.subproblem import factor_subtree
+from mipbss.statement import state_problem
 
 
 def normal(*shape):
@@ -83,3 +90,32 @@ def test_a_criterion_does_not_charge_for_a_required_term_that_adds_no_rank():
     assert path[2].names == [2, 3]
     with pytest.warns(UserWarning, match="max_k"):
         assert path.best("bic").names == [0, 1]
+
+
+def with_all_dummies(seed, factors, levels, numeric, rows=200):
+    rng = np.random.default_rng(seed)
+    dummies = [np.eye(levels)[rng.integers(levels, size=rows)] for _ in range(factors)]
+    X = np.column_stack([*dummies, rng.standard_normal((rows, numeric))])
+    coef = rng.standard_normal(X.shape[1]) * (rng.random(X.shape[1]) < 0.3)
+    return X, X @ coef + rng.standard_normal(rows)
+
+
+def test_many_separate_dependencies_do_not_switch_the_superset_bound_off():
+    X, y = with_all_dummies(0, factors=12, levels=3, numeric=20)
+    result = mipbss.solve(X, y, 12, n_jobs=1, time_limit=5)
+    assert result.status == "optimal"
+    assert result.nodes < 50_000
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("weight", [circuits.WEIGHT, 0.004])
+def test_the_penalty_on_dependencies_never_lifts_the_floor_above_a_fit(seed, weight):
+    X, y = with_all_dummies(seed, factors=4, levels=3, numeric=0)
+    goal = Incumbent(state_problem(X, y, 4).problem)
+    sub = factor_subtree(goal, frozenset(), np.arange(12))
+    with patch.object(circuits, "WEIGHT", weight):
+        inverse = invert(sub, 1.0)
+    full_fit = goal.problem.fit(range(12)).objective
+    assert inverse.coef[:12].all()
+    assert 0.95 * full_fit < inverse.floor < full_fit
+    assert_matches_oracle(solve_by("superset", X, y, 4, unaided=True), X, y, 4)

@@ -7,15 +7,17 @@ from scipy.linalg import lapack
 
 from mipbss.solvers import fitting
 from mipbss.solvers.design import EPS, column_norms
+from mipbss.solvers.native import circuits
 from mipbss.solvers.native.lanes import aligned_empty
 from mipbss.solvers.native.subproblem import Subproblem
 
 _ENTANGLED = 1e-8  # a column this near the span of the others has no usable drop cost
 _SMALL = 200  # up to this many columns, QR costs too little to look for a shortcut
+_FEW_DEPENDENCIES = 3  # these are quicker to split off (see obstacles.py)
 
 
 class Inverse(NamedTuple):
-    """Entangled columns, the ones in a (near) dependency, are never dropped: they cost nothing."""
+    """Entangled columns, the ones in a (near) dependency, cost nothing to drop one at a time."""
 
     matrix: np.ndarray  # (width, width) on a unit diagonal, plus its rounding allowance
     coef: np.ndarray  # (width,) the full fit on that scale
@@ -28,12 +30,10 @@ def invert(sub: Subproblem, cutoff: float) -> Inverse:
     """Valid for supports that beat `cutoff`, which is on the subproblem's scale."""
     count, width = sub.count, len(sub.columns)
     matrix, coef = aligned_empty((width, width)), np.zeros(width)
-    entangled, nullity = np.zeros(count, dtype=bool), 0
-    found = _by_cholesky(sub) if count > _SMALL else None
-    if found is None:
-        found, entangled, nullity = _by_qr(sub)
-    inverse, loadings, residual = found
-    kept = np.flatnonzero(~entangled)
+    height = np.sqrt(min(max(cutoff, 1e-40), 1.0))
+    first = (_by_cholesky(sub) if count > _SMALL else None) or _by_qr(sub)
+    inverse, loadings, residual, left_out, _ = _untangled(sub, first, height) or first
+    kept = np.flatnonzero(~left_out)
     lengths = column_norms(inverse.T)
     full_fit = inverse @ loadings
     coef[kept] = full_fit / lengths
@@ -41,20 +41,21 @@ def invert(sub: Subproblem, cutoff: float) -> Inverse:
     # Row j of the computed inverse is orthogonal to the other columns only up to eps times its
     # length. Against a support with coefficients b, a unit mix a of those rows errs by eps |a| |b|,
     # which is at most (error / height) |a|^2 + error * height. And beating the cutoff bounds |b|.
-    height = np.sqrt(min(max(cutoff, 1e-40), 1.0))
     largest_coef = 1 + np.linalg.norm(full_fit) + np.linalg.norm(lengths) * height
     error = 4 * EPS * np.sqrt(count) * largest_coef
     duals = np.zeros((width, len(kept)))
     duals[kept] = inverse / lengths[:, None]
     np.matmul(duals, duals.T, out=matrix)
     np.fill_diagonal(matrix, 1 + 2 * EPS * (count + 4) ** 2 + error / height)
-    return Inverse(matrix, coef, residual - error * height, entangled, nullity)
+    return Inverse(matrix, coef, residual - error * height, first.entangled, first.nullity)
 
 
 class _Factored(NamedTuple):
-    inverse: np.ndarray  # of R
+    inverse: np.ndarray  # of R, for the columns that are not entangled
     loadings: np.ndarray  # the target's, on the orthonormal basis
     residual: float
+    entangled: np.ndarray
+    nullity: int = 0
 
 
 def _by_cholesky(sub: Subproblem) -> _Factored | None:
@@ -72,21 +73,40 @@ def _by_cholesky(sub: Subproblem) -> _Factored | None:
     residual = sub.target @ sub.target - allowance - loadings @ loadings
     if not allowance * (1 + np.linalg.norm(inverse) ** 2) < 1e-4 * residual:
         return None
-    return _Factored(inverse, loadings, residual)
+    return _Factored(inverse, loadings, residual, np.zeros(count, dtype=bool))
 
 
-def _by_qr(sub: Subproblem) -> tuple[_Factored, np.ndarray, int]:
+def _untangled(sub: Subproblem, first: _Factored, height: float) -> _Factored | None:
+    """With a faint penalty on each separate dependency, if that takes little off the bound."""
+    if first.nullity <= _FEW_DEPENDENCIES or sub.count > len(sub.target) or sub.penalty.any():
+        return None
+    directions = circuits.find(sub, np.flatnonzero(first.entangled))
+    if len(directions) == 0:
+        return None
+    found = _by_qr(sub, circuits.WEIGHT * directions)
+    if directions[:, found.entangled].any():
+        return None
+    directions = directions[:, ~found.entangled]
+    penalty = circuits.most_penalty(directions, found.inverse, found.loadings, height)
+    if not penalty < 0.02 * (height**2 - found.residual):
+        return None
+    return found._replace(residual=found.residual - penalty)
+
+
+def _by_qr(sub: Subproblem, more_rows: np.ndarray | None = None) -> _Factored:
     count = sub.count
     if count > 2 * len(sub.target) and not sub.penalty.any():
-        nothing = _Factored(np.zeros((0, 0)), np.zeros(0), 0.0)
-        return nothing, np.ones(count, dtype=bool), count - len(sub.target)
+        everything = np.ones(count, dtype=bool)
+        return _Factored(np.zeros((0, 0)), np.zeros(0), 0.0, everything, count - len(sub.target))
     table = fitting.stack_penalty(sub.columns[:count].T, sub.penalty[:count], sub.target)
+    if more_rows is not None:
+        table = np.vstack([table, np.pad(more_rows, ((0, 0), (0, 1)))])
     whole = factor = fitting.triangular_factor(table)
     entangled, nullity = np.zeros(count, dtype=bool), 0
     while len(factor) > 1:
         inverse, singular = lapack.dtrtri(factor[:-1, :-1])
         if not singular and np.abs(inverse).max() < 1 / _ENTANGLED:
-            return _Factored(inverse, factor[:-1, -1], factor[-1, -1] ** 2), entangled, nullity
+            return _Factored(inverse, factor[:-1, -1], factor[-1, -1] ** 2, entangled, nullity)
         # A faint ridge makes the inverse finite, and leaves large just the rows that are entangled.
         size = len(inverse)
         eased = fitting.triangular_factor(np.vstack([factor[:-1, :-1], 1e-12 * np.eye(size)]))
@@ -96,4 +116,4 @@ def _by_qr(sub: Subproblem) -> tuple[_Factored, np.ndarray, int]:
         spanning = whole[:, :-1][:, entangled] * sub.scales[entangled]
         rest = whole[:, np.append(~entangled, True)]
         factor = fitting.triangular_factor(fitting.project_out_span(spanning, rest))
-    return _Factored(np.zeros((0, 0)), np.zeros(0), factor[0, 0] ** 2), entangled, nullity
+    return _Factored(np.zeros((0, 0)), np.zeros(0), factor[0, 0] ** 2, entangled, nullity)
