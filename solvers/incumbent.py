@@ -124,7 +124,8 @@ def _completed(problem: Problem, solution: Solution) -> Solution:
 
 
 def without_redundant_terms(problem: Problem, solution: Solution) -> Solution:
-    while solution.fit.rank < sum(len(problem.terms[t]) for t in solution.terms):
+    # A factor with one level has no columns, and is as redundant as a constant one.
+    while solution.fit.rank < sum(len(problem.terms[t]) or 1 for t in solution.terms):
         used = set(solution.fit.columns.tolist())
         unused = {t for t in solution.terms if used.isdisjoint(problem.terms[t])}
         if unused := unused - problem.rules.include - problem.rules.needed:

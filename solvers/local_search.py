@@ -171,7 +171,7 @@ class LocalSearch:
         gains[model.columns] = 0
         if self._wide:
             gains = np.concatenate([gains, *(batch.gains(model) for batch in self._wide)])
-        while gains[best := gains.argmax()] > _LEAST_GAIN * model.objective:
+        while len(gains) and gains[best := gains.argmax()] > _LEAST_GAIN * model.objective:
             if (term := int(self._gainers[best])) not in model.terms:
                 yield term
             gains[best] = 0

@@ -3,6 +3,7 @@
 from unittest.mock import patch
 
 import numpy as np
+import pandas as pd
 import pytest
 from forcing import solve_by
 from oracle import assert_matches_oracle
@@ -119,3 +120,15 @@ def test_the_penalty_on_dependencies_never_lifts_the_floor_above_a_fit(seed, wei
     assert inverse.coef[:12].all()
     assert 0.95 * full_fit < inverse.floor < full_fit
     assert_matches_oracle(solve_by("superset", X, y, 4, unaided=True), X, y, 4)
+
+
+@pytest.mark.parametrize("place", range(4))
+@pytest.mark.parametrize("way", ["auto", "superset", "enumerate"])
+def test_a_factor_with_one_level_enters_only_where_it_is_required(place, way):
+    table = pd.DataFrame(normal(30, 3), columns=["a", "b", "c"])
+    y = table.to_numpy() @ [4, 2, 1] + normal(30) / 10
+    table.insert(place, "site", "north")
+    result = solve_by(way, table, y, 2, requires={"a": ["site"]}, n_best=5, unaided=True)
+    assert [set(r.names) for r in result.alternatives] == [{"a", "site"}, {"b", "c"}]
+    assert solve_by(way, table, y, 4).names == ["a", "b", "c"]
+    assert [r.names for r in mipbss.solve_path(table[["site"]], y, n_best=2)] == [[], []]

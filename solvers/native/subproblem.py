@@ -146,10 +146,12 @@ def factor_subtree(goal: Goal, included: Terms, free: np.ndarray) -> Subproblem 
     fitted = problem.fit(included)
     if fitted.objective < goal.cutoff:
         goal.offer(included)
-    if len(included) >= problem.k or len(free) == 0:
+    columns = free if problem.narrow else problem.columns_of(free)
+    if len(included) >= problem.k or len(columns) == 0:
         return None
 
-    columns = free if problem.narrow else problem.columns_of(free)
+    if not problem.narrow:
+        columns = np.append(columns, columns[0])  # a blank, for required terms that add nothing
     if fitted.rank:
         table = fitting.project_out(design, fitted.columns, columns)
         left, target, rows = table[:, :-1].T, table[:, -1], np.arange(len(columns))
@@ -158,6 +160,8 @@ def factor_subtree(goal: Goal, included: Terms, free: np.ndarray) -> Subproblem 
         left, target, rows = design.matrix.T, design.target, columns
         scales = 1.0 - design.constant[columns]
     scales[scales <= design.noise[columns]] = 0.0  # dependent on the included terms
+    if not problem.narrow:
+        scales[-1] = 0.0
     inverse_scales = np.divide(1.0, scales, out=np.zeros(len(scales)), where=scales > 0)
     gains = np.abs((left @ target)[rows]) * inverse_scales
     term_ids, widths, order = _useful_in_order(problem, free, scales > 0, gains)
@@ -167,7 +171,7 @@ def factor_subtree(goal: Goal, included: Terms, free: np.ndarray) -> Subproblem 
     count, inverse_scales = len(order), inverse_scales[order]
     units = np.zeros((padded(count), len(target)))
     np.take(left, rows[order], axis=0, out=units[:count], mode="clip")
-    if fitted.rank:
+    if fitted.rank or not problem.narrow:
         units[:count] *= inverse_scales[:, None]
     penalty, noise = np.zeros((2, len(units)))
     penalty[:count] = design.penalty[columns[order]] * inverse_scales**2
@@ -195,7 +199,7 @@ def _useful_in_order(
         stop = start + len(problem.terms[term])
         kept = [position for position in range(start, stop) if useful[position]]
         if kept or term in problem.rules.needed:
-            entries.append((term, kept or [start]))
+            entries.append((term, kept or [len(useful) - 1]))
         start = stop
     entries.sort(key=lambda entry: (len(entry[1]) > 1, -gains[entry[1]].max()))
     return (
