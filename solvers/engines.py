@@ -63,7 +63,7 @@ def prove(incumbent: Incumbent, solver: str, control: Control) -> Verdict:
     try:
         if problem.rules.candidates is not None:
             outcome = _try_candidates(problem, incumbent, control)
-        elif _is_settled(incumbent):
+        elif _is_settled(incumbent, solver):
             outcome = Outcome(math.inf, 0, name)
         else:
             outcome = engine_named(solver)(problem, incumbent, control)
@@ -121,7 +121,7 @@ def is_only_support(incumbent: Incumbent) -> bool:
     return not problem.free_terms or len(problem.rules.include) == problem.k
 
 
-def _is_settled(incumbent: Incumbent) -> bool:
+def _is_settled(incumbent: Incumbent, solver: str) -> bool:
     """Whether the first support needs no search: it is exact, the only one, or spans them all."""
     problem = incumbent.problem
     rules, free = problem.rules, problem.free_terms
@@ -131,6 +131,10 @@ def _is_settled(incumbent: Incumbent) -> bool:
         return False
     last, design = incumbent.solutions[-1].fit, problem.design
     every_term = [*rules.include, *free]
+    if solver.startswith("highs") and len(incumbent.solutions[-1].terms) == problem.k < len(
+        every_term
+    ):
+        return False  # Whoever asks for the MIQP wants its verdict, on their big_m too.
     others = np.zeros(len(design.scales), dtype=bool)
     others[problem.columns_of(every_term)] = True
     others[last.columns] = False

@@ -97,7 +97,8 @@ def test_a_slice_that_never_comes_back_is_never_counted_as_closed():
     executor = Silent()
     with pytest.warns(UserWarning, match="time limit"):
         result = mipbss.solve(*noise(30, 12), 4, executor=executor, time_limit=0.2)
-    assert (result.status, result.lower_bound) == ("time_limit", 0)
+    full_fit = mipbss.solve(*noise(30, 12), 12).rss  # the bound that needs no search
+    assert (result.status, result.lower_bound) == ("time_limit", pytest.approx(full_fit))
     assert [future.cancelled() for future in executor.orders] == [True]
 
 

@@ -30,7 +30,7 @@ def hopeless():
 def hard():
     """A problem of some tenths of a second, and its optimum."""
     X, y = pure_noise(np.random.default_rng(1), 100, 70)
-    return X, y, 9, mipbss.solve(X, y, 9, n_jobs=1).objective
+    return X, y, 11, mipbss.solve(X, y, 11, n_jobs=1).objective
 
 
 @pytest.mark.parametrize("solver", ["auto", "enumerate"])
@@ -66,7 +66,7 @@ def test_every_snapshot_brackets_the_optimum(monkeypatch, hard, way):
     monkeypatch.setattr("mipbss.solvers.control.REPORT_SECONDS", 0.0)
     seen = []
     solve_by(way, X, y, k, unaided=True, progress=seen.append, n_jobs=2)
-    assert len(seen) > 2
+    assert seen[0].gap > 0.01
     assert all(s.lower_bound <= optimum * (1 + 1e-12) <= s.objective * (1 + 1e-11) for s in seen)
     assert all(0 <= s.done <= 1 for s in seen)
     assert (seen[-1].done, seen[-1].gap) == (1, pytest.approx(0, abs=1e-9))

@@ -178,7 +178,7 @@ def _connect(address: str) -> Any:
     try:
         from dask.distributed import Client
     except ImportError:
-        raise ValueError("--scheduler needs Dask: pip install 'mipbss[dask]'.") from None
+        raise ValueError("--scheduler needs Dask: pip install 'dask[distributed]'.") from None
     return Client(address, timeout=10)
 
 

@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-_INSTALL = "pip install 'mipbss[gpu]'"
+_INSTALL = "pip install '.[gpu]' in a clone of mipbss"
 
 
 def require_gpu() -> None:
