@@ -10,6 +10,7 @@ import numpy as np
 
 from mipbss import checks
 from mipbss.encoding import Encoding, encode
+from mipbss.solvers.blas import blas_for
 from mipbss.solvers.control import Control, Snapshot
 from mipbss.solvers.design import reduce_data
 from mipbss.solvers.engines import ENGINES
@@ -58,7 +59,8 @@ def state_problem(
     k = len(terms.names) if k is None else checks.whole_number(k, "k", 0)
     rules = state_rules(terms, k, include, exclude, at_most_one, requires, candidates)
     checks.finite_matrix(matrix, encoding.columns)
-    design = reduce_data(matrix, target, weights, bool(fit_intercept), ridge)
+    with blas_for(matrix.shape):
+        design = reduce_data(matrix, target, weights, bool(fit_intercept), ridge)
     problem = Problem(design, terms.columns, rules, min(k, len(terms.names)), n_best, gap)
     return Statement(problem, encoding, terms)
 

@@ -5,13 +5,14 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from mipbss.solvers import blas
 from mipbss.solvers.fitting import EXACT_FIT
 from mipbss.solvers.incumbent import Goal, Incumbent
 from mipbss.solvers.problem import Problem
@@ -89,6 +90,11 @@ class Control:
     @property
     def report_due(self) -> bool:
         return self.seconds >= self._next_report
+
+    def blas_for(self, problem: Problem) -> AbstractContextManager[None]:
+        columns = len(problem.design.scales)
+        # A search also works on matrices with a row for each column.
+        return blas.blas_for((max(len(problem.design.target), columns), columns), self.n_jobs)
 
     def report(
         self, incumbent: Goal, lower_bound: float, done: float, nodes: int, note: str = ""

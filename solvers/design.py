@@ -11,6 +11,7 @@ from mipbss.solvers.memory import require_memory
 EPS = float(np.finfo(float).eps)
 RANK_TOLERANCE = 1e-11
 _BLOCK_ENTRIES = 2**17
+_TRANSPOSED_ROWS = 384  # copied together, so that a change of layout stays in the cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,7 +144,9 @@ class _Blocks:
     def _copy(self, rows: slice) -> np.ndarray:
         target = self._y[rows]
         block = np.empty((len(target), self._X.shape[1] + 1), order="F")
-        block[:, :-1] = self._X[rows]
+        source = self._X[rows]
+        for start in range(0, len(target), _TRANSPOSED_ROWS):
+            block[start : start + _TRANSPOSED_ROWS, :-1] = source[start : start + _TRANSPOSED_ROWS]
         block[:, -1] = target
         return block
 

@@ -50,7 +50,7 @@ def name_of(solver: str) -> str:
 
 def solve(problem: Problem, solver: str, control: Control) -> tuple[Incumbent, Verdict]:
     """Find a first support of a presolved problem, and run an engine from it."""
-    with control.attached_to(problem, every_size=False):
+    with control.attached_to(problem, every_size=False), control.blas_for(problem):
         incumbent = control.new_incumbent(problem)
         if problem.rules.candidates is None:
             LocalSearch(problem).start(incumbent, lambda: control.stopped, problem.rules.include)

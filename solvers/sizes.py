@@ -21,7 +21,7 @@ _SIZES_PER_TREE_IF_TIMED = 6  # a shared tree proves none of its sizes until it 
 def solve_sizes(problem: Problem, solver: str, control: Control) -> list[tuple[Incumbent, Verdict]]:
     """An incumbent and its verdict for each size that the rules allow, smallest first."""
     problem = replace(problem, shared=Shared(problem.k, {}))
-    with control.attached_to(problem, every_size=True):
+    with control.attached_to(problem, every_size=True), control.blas_for(problem):
         return _solve_all(problem, solver, control)
 
 

@@ -58,7 +58,7 @@ class Tree:
                 self._enumerate(node)
                 continue
             # Excluding the term that the relaxation leans on most raises the bound most.
-            usage = np.bincount(term_of, coef**2)
+            usage = np.bincount(term_of, coef**2, len(problem.terms))
             term = node.free[int(usage[list(node.free)].argmax())]
             self.open.push(node.excluding(problem, [term]))
             self.open.push(node.including(problem, frozenset([term])))

@@ -3,6 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 
@@ -80,6 +81,8 @@ class Search:
         while not self.finished and left > 0:
             self._step(max(left, 0.3 * seconds))
             left = deadline - time.perf_counter()
+            if self.finished and _is_whole(self._model):
+                self._sub.spare_screens.append(self._screens)
         if self._charge and (leader := self._charge(self.seconds - before)) is not self.prepared:
             self.abandon(leader and leader.base)
 
@@ -238,6 +241,9 @@ def _is_whole(model: Model) -> bool:
 
 
 def _new_screens(sub: Subproblem, model: Model) -> Screens:
+    with suppress(IndexError):
+        if _is_whole(model):
+            return sub.spare_screens.pop()
     width = len(sub.columns)
     # Scans pass over rows that were never written, and stray subnormals would slow them down.
     slots = min(max(sub.size - 2, 0), 2) * _is_whole(model)

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field, replace
 from operator import attrgetter
 from typing import Any
 
+from mipbss.solvers.blas import one_blas_thread
 from mipbss.solvers.goals import Ladder
 from mipbss.solvers.incumbent import Goal, Incumbent
 from mipbss.solvers.native.frontier import Frontier
 from mipbss.solvers.native.subtree import Subtree
-from mipbss.solvers.native.threads import one_blas_thread
 from mipbss.solvers.problem import Problem
 from mipbss.solvers.rules import Terms
 

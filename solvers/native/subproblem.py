@@ -6,7 +6,7 @@ before any inner product is taken.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TypeVar
 
@@ -16,6 +16,7 @@ from mipbss.solvers import fitting
 from mipbss.solvers.design import EPS, column_norms
 from mipbss.solvers.incumbent import Goal
 from mipbss.solvers.memory import require_memory
+from mipbss.solvers.native.blocks import Screens
 from mipbss.solvers.native.lanes import aligned_empty, padded
 from mipbss.solvers.native.layout import TERM, Model
 from mipbss.solvers.problem import Problem, Shared
@@ -40,6 +41,8 @@ class Subproblem:
     noise: np.ndarray  # (padded count,)
     target: np.ndarray  # (rows,)
     unit: float  # the included terms' objective: the unit of objectives here
+    # Left by finished searches. Fresh memory of that size would cost more than a small piece does.
+    spare_screens: list[Screens] = field(default_factory=list)
 
     @property
     def count(self) -> int:

@@ -6,11 +6,10 @@ answered promptly, from the frontier as it was last reported.
 
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from functools import cache
+from contextlib import ExitStack
 from typing import Any
 
+from mipbss.solvers.blas import one_blas_thread
 from mipbss.solvers.control import Control
 from mipbss.solvers.incumbent import Goal
 from mipbss.solvers.native.frontier import Frontier
@@ -95,30 +94,3 @@ class _Crew:
             self.work(self._stopped, spare=self._control.n_jobs // 2)
         except BaseException as error:  # The caller's thread raises it.
             self.error = error
-
-
-_blas_lock = threading.Lock()
-_blas_users: list[Any] = []
-
-
-@cache
-def _blas() -> Any:
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()
-
-
-@contextmanager
-def one_blas_thread() -> Iterator[None]:
-    """Keep BLAS off the workers' cores. The limit is per process: the last solve out lifts it."""
-    with _blas_lock:
-        _blas_users.append(
-            _blas_users[0] if _blas_users else _blas().limit(limits=1, user_api="blas")
-        )
-    try:
-        yield
-    finally:
-        with _blas_lock:
-            limit = _blas_users.pop()
-            if not _blas_users:
-                limit.restore_original_limits()

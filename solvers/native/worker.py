@@ -34,6 +34,8 @@ def work(
                 continue
             if fan_out:
                 opened.hand_back_below(1)
+            # A claim that empties the queue is shared again at once: it may be nearly all the work.
+            hasty = SLICE_SECONDS / 128
             while True:
                 if isinstance(opened, Search):  # A scan on the GPU is not shared.
                     _share(opened, frontier.waiting < spare, first=subtree.base is None)
@@ -41,7 +43,9 @@ def work(
                 frontier.report(worker, held, handed_back, opened.take_nodes())
                 if not held or stopped():
                     break
-                opened.advance(_FAN_OUT_SECONDS if fan_out else SLICE_SECONDS)
+                seconds = hasty if frontier.waiting < spare else SLICE_SECONDS
+                opened.advance(_FAN_OUT_SECONDS if fan_out else seconds)
+                hasty = min(4 * hasty, SLICE_SECONDS)
     finally:
         frontier.release(worker)
 
