@@ -1,11 +1,12 @@
 """Whether the default call finds the best bound: `python -m benchmarks.choice [SEED] [COUNT]`.
 
 Random designs, of sizes that take between milliseconds and seconds, each solved by default and with
-every bound forced. Times are CPU seconds on one thread.
+every bound forced. Times are CPU seconds: set OPENBLAS_NUM_THREADS=1.
 """
 
 import statistics
 import sys
+import threading
 import time
 
 import numpy as np
@@ -34,6 +35,9 @@ def designs(seed, count):
 
 
 def seconds(case, X, y, only, limit):
+    for thread in threading.enumerate():  # A set-up that outlived its time limit would count.
+        if thread.name.startswith("mipbss"):
+            thread.join()
     start = time.process_time()
     (result,) = solve_case(case, X, y, only, n_jobs=1, time_limit=limit)
     return time.process_time() - start if result.status == "optimal" else np.inf

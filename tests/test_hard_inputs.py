@@ -123,7 +123,7 @@ def test_the_penalty_on_dependencies_never_lifts_the_floor_above_a_fit(seed, wei
 
 
 @pytest.mark.parametrize("place", range(4))
-@pytest.mark.parametrize("way", ["auto", "superset", "enumerate"])
+@pytest.mark.parametrize("way", ["auto", "superset", "enumerate", "highs"])
 def test_a_factor_with_one_level_enters_only_where_it_is_required(place, way):
     table = pd.DataFrame(normal(30, 3), columns=["a", "b", "c"])
     y = table.to_numpy() @ [4, 2, 1] + normal(30) / 10

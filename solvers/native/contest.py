@@ -117,8 +117,8 @@ class Contest:
         return METHODS[name].seconds(self.sub) + TRIAL_SECONDS
 
     def _splitting_seconds(self) -> float:
-        """Half of what all the parts would cost to set up: many end at once, or are never made."""
-        return 0.5 * self.obstacle.parts * self._cost_of("superset")
+        """A share of what all the parts would cost to set up: many are never made."""
+        return 0.2 * self.obstacle.parts * self._cost_of("superset")
 
     def _root_bound(self, prepared: Prepared) -> float:
         search = Search(self._goal, prepared, self._whole())
@@ -160,7 +160,7 @@ class _Estimate:
 
     def sample(self, probes: int, give_up_at: float) -> None:
         search = self._sampler()
-        patience = 5 * self._patience + 20 * self.last_cost
+        patience = 5 * self._patience + 1.5 * self.last_cost * probes / max(self.last_probes, 1)
         value = search.sample(probes, patience, give_up_at, next(self._seeds))
         self.cut_short = not search.finished and search.seconds <= patience
         self.last_probes, self.last_cost = probes, search.seconds + 1e-4

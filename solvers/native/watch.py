@@ -58,7 +58,7 @@ class Watch:
         return True
 
     def _allowed(self, elapsed: float, done: float) -> float:
-        """Seconds for local search: a percent or so, or most of the start if no proof is in sight."""
+        """Seconds for local search: a percent, or most of the start if no proof is in sight."""
         if _kernel_is_compiling() and self._control.time_limit is None:
             return 0.0
         if not self._frontier.nodes:  # The workers are still setting up.
@@ -67,9 +67,8 @@ class Watch:
         hopeless = searching > 0.15 and done < searching / 60
         if _kernel_is_compiling():
             hopeless, searching = True, elapsed
-        return min(0.03 * (elapsed - 0.02), 0.01 * elapsed + 0.005) + (
-            0.9 * min(searching, 4.0) if hopeless else 0.0
-        )
+        routine = min(0.03 * (elapsed - 0.02), 0.01 * elapsed + 0.005)
+        return routine + (0.9 * min(searching, 4.0) if hopeless else 0.0)
 
 
 def _kernel() -> Any:
