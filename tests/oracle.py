@@ -45,7 +45,9 @@ class Oracle:
             U, sizes, _ = np.linalg.svd(self.X[:, columns] / self.noise[columns], False)
             rank = int((sizes > 1).sum())
             residual = self.y - U[:, :rank] @ (U[:, :rank].T @ self.y)
-            self._fits[terms] = float(residual @ residual), rank, sizes[0] / sizes[rank - 1]
+            # A dependency that holds only to the data's rounding blurs the span by its remainder.
+            blur = sizes[rank:].sum() * self.noise[columns].max() / np.finfo(float).eps / 10
+            self._fits[terms] = float(residual @ residual), rank, sizes[0] / sizes[rank - 1] + blur
         return self._fits[terms]
 
     def admits(self, terms):
