@@ -6,13 +6,11 @@ import warnings
 from collections.abc import Generator, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import contextmanager
-from functools import cache
 from typing import Any
-
-from threadpoolctl import ThreadpoolController
 
 from mipbss.result import NotProvedWarning
 from mipbss.simulation.trials import Study, Trial
+from mipbss.solvers.blas import one_blas_thread
 from mipbss.solvers.native.workers import Workers
 
 _START_SECONDS = 1.5  # about what worker processes take to start
@@ -71,14 +69,9 @@ def _run_batch(study: Study, jobs: range) -> tuple[list[Trial], float]:
 @contextmanager
 def _trial_settings() -> Iterator[None]:
     """One BLAS thread, which rounds alike in every worker. Unproved trials are counted instead."""
-    with _thread_pools().limit(limits=1), warnings.catch_warnings():
+    with one_blas_thread(), warnings.catch_warnings():
         warnings.simplefilter("ignore", NotProvedWarning)
         yield
-
-
-@cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()
 
 
 @contextmanager
