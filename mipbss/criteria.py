@@ -56,7 +56,7 @@ def _price(criterion: str, n: int) -> float:
 
 def _full_variance(problem: Problem) -> float:
     """The residual variance of the fit on every term that is not excluded, on the unit scale."""
-    full = problem.fit([*problem.rules.include, *problem.free_terms])
+    full = problem.fit(problem.usable_terms)
     spare = problem.design.n_rows - full.rank - problem.design.fit_intercept
     if spare <= 0:
         raise ValueError(

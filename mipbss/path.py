@@ -146,7 +146,7 @@ def _size_fixes_rank(problem: Problem) -> bool:
     if rules.candidates is not None or any(len(columns) != 1 for columns in problem.terms):
         return False
     # A required term enters even where it adds no rank.
-    terms = [*rules.include, *problem.free_terms]
+    terms = problem.usable_terms
     return not rules.requires or problem.fit(terms).rank == len(terms)
 
 

@@ -79,7 +79,7 @@ def quick_bound(problem: Problem) -> float:
     """For a search stopped before it had a bound: the full fit, where that takes no time."""
     if len(problem.design.scales) > _QUICK_FULL_FIT:
         return 0.0
-    return problem.span_bound([*problem.rules.include, *problem.free_terms])
+    return problem.span_bound(problem.usable_terms)
 
 
 def prove_score(goal: BestScore, control: Control) -> Verdict:
@@ -124,16 +124,14 @@ def is_only_support(incumbent: Incumbent) -> bool:
 def _is_settled(incumbent: Incumbent, solver: str) -> bool:
     """Whether the first support needs no search: it is exact, the only one, or spans them all."""
     problem = incumbent.problem
-    rules, free = problem.rules, problem.free_terms
     if incumbent.cutoff <= 0 or is_only_support(incumbent):
         return True
     if len(incumbent.solutions) < problem.n_best:
         return False
     last, design = incumbent.solutions[-1].fit, problem.design
-    every_term = [*rules.include, *free]
-    if solver.startswith("highs") and len(incumbent.solutions[-1].terms) == problem.k < len(
-        every_term
-    ):
+    every_term = problem.usable_terms
+    a_true_choice = len(incumbent.solutions[-1].terms) == problem.k < len(every_term)
+    if a_true_choice and solver.startswith("highs"):
         return False  # Whoever asks for the MIQP wants its verdict, on their big_m too.
     others = np.zeros(len(design.scales), dtype=bool)
     others[problem.columns_of(every_term)] = True

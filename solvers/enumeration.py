@@ -38,7 +38,7 @@ def run(problem: Problem, incumbent: Incumbent, control: Control) -> Outcome:
     rules = problem.rules
     tried = 0
     # The only bound that enumeration has until it ends: the fit on every column.
-    bound = problem.span_bound([*rules.include, *problem.free_terms])
+    bound = problem.span_bound(problem.usable_terms)
     for newly_tried in supports_under(problem, incumbent, rules.include, problem.free_terms):
         tried += newly_tried
         if control.report_due:

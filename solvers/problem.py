@@ -41,6 +41,11 @@ class Problem:
         decided = self.rules.include | self.rules.exclude
         return sorted(set(range(len(self.terms))) - decided)
 
+    @property
+    def usable_terms(self) -> list[int]:
+        """The forced terms, then the free ones."""
+        return [*self.rules.include, *self.free_terms]
+
     @cached_property
     def narrow(self) -> bool:
         """Whether term j is column j, for every j."""

@@ -59,7 +59,7 @@ def _search_big_m(tree: Tree, prover: limits.LimitProver, assumed: np.ndarray) -
         return bool((prover.at(incumbent.cutoff).sizes <= assumed).all())
 
     if not is_proved():
-        tree.ceiling = problem.span_bound([*problem.rules.include, *problem.free_terms])
+        tree.ceiling = problem.span_bound(problem.usable_terms)
     tree.branch_and_bound(BigM(problem, incumbent, prover, assumed))
     if tree.open and not tree.relaxations:  # No bound has rested on the assumption.
         tree.ceiling = math.inf

@@ -93,7 +93,7 @@ def no_limit_error(instead: str) -> ValueError:
 def usable_columns(problem: Problem, terms: Iterable[int] | None = None) -> np.ndarray:
     """The columns of these terms (or all not excluded), less the constant ones, whose b is 0."""
     if terms is None:
-        terms = [*problem.rules.include, *problem.free_terms]
+        terms = problem.usable_terms
     columns = problem.columns_of(sorted(terms))
     return columns[~problem.design.constant[columns]]
 
